@@ -1,0 +1,68 @@
+# The whole configuration in force. `make PRESET=...` rewrites it from workflow/presets/.
+name: demo                  # the folder under results/, models/ and the other outputs
+seeds: [0]
+
+systems:                    # the rows of Table 1; docs/systems.md describes the keys
+- {system: paper, decoder: attention_lstm, features: regions, parts: [obj, loc]}
+- {system: objects-only, decoder: attention_lstm, features: regions, parts: [obj]}
+- {system: soft-attention, decoder: attention_lstm, features: grid, parts: [conv5]}
+- {system: nic, decoder: nic, features: regions, parts: [obj], slots: last}
+
+data:
+  source: scenes
+  seed: 0
+  train: 200
+  val: 40
+  test: 60
+
+tokenise:
+  max_words: 50
+  min_count: 5              # rarer words become <unk>
+
+detect:
+  detector: detr            # a file in src/boxcap/vision/detectors/
+  weights:
+    source: facebook/detr-resnet-50
+    revision: 1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b
+    sha256: 830f5e2eeaada8c8c8281779dcc8ab12833972eb8514ed0a35be6c1d4420ad81
+  size: 256                 # the shorter side that the detector sees, in pixels
+  boxes: 5
+  overlap: 0.5              # the IoU above which the weaker of two boxes is dropped
+  precision: fp32           # or bf16
+  shard_images: 150         # the most work that a killed job loses, here and in extract
+
+extract:
+  weights:
+    source: timm/vgg16.tv_in1k
+    revision: b8d8aa2dd860af9233c8c67385a8097fd6c35d3f
+    sha256: 57b026918159a6bf9faf8405c3a551903768e7138989d9c6224a14227203fad8
+  precision: fp32           # or bf16
+
+features:                   # files in src/boxcap/vision/sets/, each cached apart
+  regions: {}
+  grid: {cells: 7}
+
+train:
+  hidden: 96                # the width of the LSTM, the embeddings and the attention
+  dropout: 0.5
+  attention_penalty: 0.33   # lambda in equation 12
+  batch: 100                # captions
+  lr: 0.03
+  momentum: 0.9
+  halve_every: 200          # steps between halvings of the rate
+  clip: 25                  # the largest gradient norm
+  eval_every: 50            # steps between validations, and between checkpoints
+  patience: 3               # validations without a better CIDEr that make a plateau
+  max_steps: 600            # the table flags a row that gets this far
+  beam: 4                   # the width for choosing the checkpoint
+  precision: fp32           # or bf16
+  kernels: eager            # or compiled: torch.compile, with CUDA graphs on a GPU
+
+decode:
+  beam: 4
+  compare_beams:            # more widths to try on val, for the paper's claim that 4 is best
+    paper: [1, 2, 3, 4, 5, 6, 7, 8]
+
+report:
+  resamples: 10000          # of the test images, for the intervals
+  att_margin: 5             # CIDEr within which `paper` counts as comparable to `att`

@@ -1,0 +1,62 @@
+"""The params of `download`: one class for each `data.source`."""
+
+from typing import Any, Literal
+
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from boxcap.errors import BoxcapError
+from boxcap.settings import Settings
+
+
+class Archive(Settings):
+    url: str = Field(pattern=r"^https?://")
+    bytes: PositiveInt
+    sha256: str = Field(pattern=r"^[0-9a-f]{64}$")
+
+
+class ScenesSettings(Settings):
+    source: Literal["scenes"]
+    seed: NonNegativeInt
+    train: int = Field(ge=2)
+    val: int = Field(ge=2)
+    test: int = Field(ge=2)
+
+
+class CocoSettings(Settings):
+    source: Literal["coco"]
+    train2014: Archive
+    val2014: Archive
+    annotations2014: Archive
+    annotations2017: Archive
+    karpathy: Archive
+
+
+class CocoMiniSettings(Settings):
+    source: Literal["coco-mini"]
+    image_url: str = Field(pattern=r"^https?://.*/$")
+    annotations2017: Archive
+
+
+class FilesSettings(Settings):
+    source: Literal["files"]
+    images: str
+    captions: str
+    split_lists: dict[Literal["train", "val", "test"], str]
+    seed: NonNegativeInt
+    skip_bad_images: bool
+
+
+DataSettings = ScenesSettings | CocoSettings | CocoMiniSettings | FilesSettings
+_BY_SOURCE: dict[str, type[DataSettings]] = {
+    "scenes": ScenesSettings,
+    "coco": CocoSettings,
+    "coco-mini": CocoMiniSettings,
+    "files": FilesSettings,
+}
+
+
+def data_settings(values: Any) -> DataSettings:
+    source = values.get("source") if isinstance(values, dict) else None
+    if not isinstance(source, str) or source not in _BY_SOURCE:
+        raise BoxcapError(f"params.yaml: data.source is {source!r}. Use {', '.join(_BY_SOURCE)}.")
+    return _BY_SOURCE[source].parse(values, "data")

@@ -1,0 +1,108 @@
+"""Beam search over many images at once."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from boxcap.data.vocabulary import END, UNKNOWN
+from boxcap.models.base import Decoder, take
+from boxcap.parallel import batched
+from boxcap.training.features import Features
+
+
+class Hypothesis(NamedTuple):
+    words: list[int]  # without <end>
+    score: float  # the log probability
+    attention: Tensor  # (words, slots); no slots if the decoder does not attend to them
+
+
+class BeamSearch:
+    @torch.inference_mode()
+    def __init__(self, decoder: Decoder, width: int, max_words: int) -> None:
+        self.decoder, self.width, self.max_words = decoder, width, max_words
+        self._known = torch.zeros(decoder.spec.words, dtype=torch.bool, device=decoder.mean.device)
+        sample = decoder.embed(self._known[:1].long())
+        self._table = sample.new_empty(decoder.spec.words, sample.shape[1])
+
+    def _embed(self, words: Tensor) -> Tensor:
+        """`decoder.embed`, remembered: captions use few of the vocabulary's words."""
+        new = words[~self._known[words]].unique()
+        self._table[new], self._known[new] = self.decoder.embed(new), True
+        return self._table.index_select(0, words)
+
+    def over(self, features: Features, rows: Sequence[int]) -> Iterator[Hypothesis]:
+        beams = 512 if features.device.type == "cpu" else 4096
+        for batch in batched(rows, max(1, beams // self.width)):
+            yield from self(*features[batch])
+
+    @torch.inference_mode()
+    def __call__(self, annotations: Tensor, present: Tensor) -> list[Hypothesis]:
+        """Each image's likeliest finished caption or, if none finishes, its likeliest beam."""
+        decoder, width, images = self.decoder, self.width, len(annotations)
+        memory, state = decoder.prepare(decoder.standardise(annotations), present)
+        # One row per live beam: its image, its rank among that image's beams, and its last word.
+        image = everyone = torch.arange(images, device=annotations.device)
+        rank, word = torch.zeros_like(image), torch.full_like(image, END)
+        score = torch.zeros_like(image, dtype=decoder.mean.dtype)
+        best = torch.full_like(score, -torch.inf)
+        # Where each image's best caption ends: (its length, its row among that step's beams).
+        ending = torch.zeros(images, 2, dtype=torch.long, device=image.device)
+        history: list[tuple[Tensor, Tensor, Tensor]] = []
+
+        for length in range(self.max_words + 1):
+            step = decoder.step(memory, image, state, self._embed(word))
+            log_p = decoder.read_out(step.output).log_softmax(-1)
+            log_p[:, UNKNOWN] = -torch.inf
+            if length == 0:
+                log_p[:, END] = -torch.inf
+            # An image's best continuations are among each of its beams' own best.
+            log_p, choices = log_p.topk(min(width, log_p.shape[1]))
+            table = score.new_full((images, width, choices.shape[1]), -torch.inf)
+            table[image, rank] = score[:, None] + log_p
+            row_of = image.new_zeros(images, width)
+            row_of[image, rank] = torch.arange(len(image), device=image.device)
+            top, place = table.flatten(1).topk(width)  # (images, width)
+            parent = row_of.gather(1, place // choices.shape[1])
+            chosen = choices[parent, place % choices.shape[1]]
+
+            finished, which = top.masked_fill(chosen != END, -torch.inf).max(1)
+            ends = torch.stack([torch.full_like(which, length), parent[everyone, which]], 1)
+            ending = torch.where((finished > best)[:, None], ends, ending)
+            best = torch.maximum(best, finished)
+            if length == self.max_words:
+                first = best.isinf()[image] & (rank == 0)
+                ending[image[first], 0], ending[image[first], 1] = length, first.nonzero()[:, 0]
+                best[image[first]] = score[first]
+                break
+            # More words only lower a score, so a beam below a finished caption is dead.
+            image, rank = ((chosen != END) & (top > best[:, None])).nonzero().unbind(1)
+            if not len(image):
+                break
+            parent, word, score = parent[image, rank], chosen[image, rank], top[image, rank]
+            state = take(step.state, parent)
+            attention = score.new_empty(len(log_p), 0) if step.attention is None else step.attention
+            history.append((parent, word, attention[parent]))
+        return _trace_back(history, ending, best)
+
+
+def _trace_back(
+    history: list[tuple[Tensor, Tensor, Tensor]], ending: Tensor, scores: Tensor
+) -> list[Hypothesis]:
+    """Follow each image's parents from its caption's last word to its first."""
+    lengths, row = ending.unbind(1)
+    words, attention = [], []
+    for position, (parent, word, alpha) in reversed(list(enumerate(history))):
+        reached = lengths > position
+        at = row * reached
+        words.append(word[at])
+        attention.append(alpha[at])
+        row = torch.where(reached, parent[at], row)
+    columns = torch.stack(words[::-1], 1).tolist(), torch.stack(attention[::-1], 1).float().cpu()
+    return [
+        Hypothesis(caption[:length], score, alpha[:length])
+        for length, score, caption, alpha in zip(
+            lengths.tolist(), scores.tolist(), *columns, strict=True
+        )
+    ]

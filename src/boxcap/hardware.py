@@ -1,0 +1,81 @@
+"""Choosing a device, and setting it up so that results do not depend on the load."""
+
+import ctypes
+import platform
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+import torch
+from filelock import FileLock, Timeout
+
+from boxcap.settings import Precision
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+
+
+def reuse_freed_memory() -> None:
+    """Stop glibc from handing each large tensor back to the kernel.
+
+    Otherwise every step pays a page fault for each 4 kB of its activations and gradients.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 2**28)
+        mallopt(_M_TRIM_THRESHOLD, 2**30)
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+@contextmanager
+def free_slot(names: list[str]) -> Iterator[int]:
+    """Wait until one of the named slots is free on this host, and hold it."""
+    locks = [FileLock(Path(tempfile.gettempdir(), f"boxcap-{n}.lock"), mode=0o666) for n in names]
+    while True:
+        for index, lock in enumerate(locks):
+            with suppress(Timeout):
+                lock.acquire(blocking=False)
+            if lock.is_locked:
+                try:
+                    yield index
+                finally:
+                    lock.release()
+                return
+        time.sleep(0.2)
+
+
+@contextmanager
+def claim_device() -> Iterator[torch.device]:
+    """A GPU that no other job holds, or else one CPU thread.
+
+    Sums are rounded differently on different numbers of threads. So a pipeline job always takes
+    one, and the cores are filled with jobs.
+    """
+    reuse_freed_memory()
+    if best_device().type == "cpu":
+        torch.set_num_threads(1)
+        yield torch.device("cpu")
+        return
+    gpus = range(torch.cuda.device_count())
+    with free_slot([f"gpu-{torch.cuda.get_device_properties(i).uuid}" for i in gpus]) as index:
+        torch.cuda.set_device(index)
+        yield torch.device("cuda", index)
+
+
+def autocast(device: torch.device, precision: Precision) -> torch.autocast:
+    # cuDNN would otherwise round "fp32" convolutions to TF32.
+    torch.backends.cudnn.allow_tf32 = False
+    return torch.autocast(device.type, torch.bfloat16, enabled=precision == "bf16")
+
+
+def to_device(array: np.ndarray | torch.Tensor, device: torch.device) -> torch.Tensor:
+    """Copy through pinned memory, so that the host need not wait for the GPU."""
+    tensor = torch.as_tensor(array)
+    if device.type == "cpu" or tensor.is_cuda:
+        return tensor
+    return tensor.pin_memory().to(device, non_blocking=True)

@@ -1,0 +1,91 @@
+"""Running a stage's jobs through Snakemake: side by side, or on a cluster."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+
+from filelock import FileLock
+from tqdm import tqdm
+
+from boxcap.errors import BoxcapError
+from boxcap.files import atomically, write_json
+from boxcap.parallel import cores
+from boxcap.pipeline.stage import Stage, home
+
+
+def local_gpus() -> int:
+    """Counted without importing torch."""
+    if not shutil.which("nvidia-smi"):
+        return 0
+    listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, check=False)
+    count = sum(line.startswith("GPU ") for line in listing.stdout.splitlines())
+    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        return min(count, len([gpu for gpu in visible.split(",") if gpu and gpu != "-1"]))
+    return count
+
+
+def run_job(stage: Stage, name: str) -> None:
+    # A job can outlive a killed stage, and meet its own successor.
+    with FileLock(stage.work / f"{name}.lock"):
+        if not (stage.work / name).exists():
+            with atomically(stage.work / name) as partial:
+                import_module(f"boxcap.stages.{stage.node.kind}").job(stage, name, partial)
+                stage.check_unchanged()
+
+
+def run_jobs(stage: Stage, names: list[str]) -> None:
+    profile = os.environ.get("BOXCAP_PROFILE")
+    if profile or len(names) > 1:
+        _through_snakemake(stage, names, Path(profile or "workflow/profiles/default"))
+    elif names:
+        run_job(stage, names[0])
+
+
+def _through_snakemake(stage: Stage, names: list[str], profile: Path) -> None:
+    if not names:
+        return
+    # Snakemake sees only markers in its own folder, so it can neither trust nor delete a shard.
+    folder = Path(tempfile.mkdtemp(prefix="snakemake-", dir=stage.work)).absolute()
+    command = [sys.executable, "-m", "boxcap.stages", *stage.node.arguments]
+    environment = {"PYTHONPATH": "src", "DVC_ROOT": str(home()), "BOXCAP_WORK": str(stage.work)}
+    gpus = local_gpus()
+    threads = max(1, cores() // gpus) if gpus else 1  # One job per GPU, whose threads load images.
+    config = {
+        "root": str(Path.cwd()),
+        "jobs": names,
+        "threads": threads,
+        "command": shlex.join(["env", *(f"{k}={v}" for k, v in environment.items()), *command]),
+    }
+    write_json(folder / "config.json", config)
+    arguments = [
+        *("--snakefile", Path("workflow/rules/jobs.smk").absolute()),
+        *("--workflow-profile", profile.absolute()),
+        *("--directory", folder),
+        *("--configfile", folder / "config.json"),
+    ]
+    if "BOXCAP_PROFILE" not in os.environ:
+        arguments += ["--cores", str(threads * gpus or cores())]
+    log = folder / "snakemake.log"
+    with (
+        log.open("wb") as output,
+        subprocess.Popen(
+            [sys.executable, "-m", "snakemake", *map(str, arguments)], stdout=output, stderr=output
+        ) as snakemake,
+        tqdm(desc=stage.node.title, total=len(names), unit="job", disable=None) as bar,
+    ):
+        while snakemake.poll() is None:
+            with suppress(subprocess.TimeoutExpired):
+                snakemake.wait(1)
+            bar.update(sum((stage.work / name).exists() for name in names) - bar.n)
+    said = {n: (folder / f"{n}.log").read_text() for n in names if (folder / f"{n}.log").exists()}
+    if unmade := [name for name in names if not (stage.work / name).exists()]:
+        reasons = [said[name].strip() for name in unmade if said.get(name)]
+        reason = reasons[0].removeprefix("boxcap: ") if reasons else f"a job died. See {log}."
+        raise BoxcapError(f"{stage.node.title}: {reason}")
+    print("".join(said.values()), end="")

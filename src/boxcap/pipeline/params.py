@@ -1,0 +1,69 @@
+"""Checking the whole of params.yaml before any work."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, NonNegativeInt
+
+from boxcap.data.settings import data_settings
+from boxcap.data.vocabulary import TokeniseSettings
+from boxcap.decoding.settings import DecodeSettings
+from boxcap.errors import BoxcapError
+from boxcap.models.settings import System
+from boxcap.reporting.settings import ReportSettings
+from boxcap.settings import NAME, Settings
+from boxcap.training.settings import recipe
+from boxcap.vision.extraction import extractor_class
+from boxcap.vision.settings import DetectSettings, ExtractSettings
+
+
+class Params(Settings):
+    name: str = Field(pattern=NAME)
+    seeds: list[NonNegativeInt] = Field(min_length=1)
+    systems: list[System] = Field(min_length=1)
+    data: dict[str, Any]
+    tokenise: TokeniseSettings
+    detect: DetectSettings
+    extract: ExtractSettings
+    features: dict[str, dict[str, Any]]
+    train: dict[str, Any]
+    decode: DecodeSettings
+    report: ReportSettings
+
+
+def _modules(folder: str, *helpers: str) -> list[str]:
+    files = Path(__file__).parent.parent.joinpath(folder).glob("[!_]*.py")
+    return sorted(file.stem for file in files if file.stem not in helpers)
+
+
+def _one_of(key: str, value: str, known: Collection[str]) -> None:
+    if value not in known:
+        raise BoxcapError(f"params.yaml: {key} is {value!r}. Use one of {', '.join(known)}.")
+
+
+def _distinct(key: str, values: Iterable[object]) -> None:
+    if repeated := [value for value, count in Counter(values).items() if count > 1]:
+        raise BoxcapError(f"params.yaml: {key} lists {repeated[0]} twice.")
+
+
+def validate(values: Mapping[str, Any]) -> Params:
+    params = Params.parse(dict(values))
+    data_settings(params.data)
+    _distinct("seeds", params.seeds)
+    _distinct("systems", (system.system for system in params.systems))
+    _one_of("detect.detector", params.detect.detector, _modules("vision/detectors"))
+    for name, options in params.features.items():
+        _one_of("a key of features", name, _modules("vision/sets"))
+        extractor_class(name).Options.parse(options, f"features.{name}")
+    if "regions" not in params.features:
+        raise BoxcapError("params.yaml: features must hold `regions`, which the report uses.")
+    for system in params.systems:
+        key = f"systems.{system.system}"
+        _one_of(f"{key}.decoder", system.decoder, _modules("models", "base", "settings", "folder"))
+        _one_of(f"{key}.features", system.features, params.features)
+        for part in system.parts:
+            _one_of(f"an item of {key}.parts", part, extractor_class(system.features).PARTS)
+        recipe(params.train, system)
+    return params

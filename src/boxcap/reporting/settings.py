@@ -1,0 +1,10 @@
+"""The params of `report`."""
+
+from pydantic import Field, PositiveFloat
+
+from boxcap.settings import Settings
+
+
+class ReportSettings(Settings):
+    resamples: int = Field(ge=100, le=100_000)
+    att_margin: PositiveFloat

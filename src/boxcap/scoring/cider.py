@@ -1,0 +1,134 @@
+"""CIDEr-D as sparse products, for choosing checkpoints and reference rows without Java.
+
+It equals pycocoevalcap's on the same words. CIDEr-D clips a candidate's count of an n-gram at the
+reference's. Giving the k-th occurrence of an n-gram its own column makes that a dot product.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+_ORDERS = 4
+_SIGMA = 6
+_MIX = np.uint64(0x9E3779B97F4A7C15)  # N-grams are 64-bit hashes of their words' numbers.
+
+
+class Vectors(NamedTuple):
+    as_candidate: csr_array
+    as_reference: csr_array
+    lengths: np.ndarray
+
+    def rows(self, index: np.ndarray) -> "Vectors":
+        return Vectors(self.as_candidate[index], self.as_reference[index], self.lengths[index])
+
+
+class _Grams(NamedTuple):
+    """Every n-gram of one order, sorted by its hash and then by its caption."""
+
+    key: np.ndarray
+    caption: np.ndarray
+    occurrence: np.ndarray  # 0 for the first in its caption
+    repeats: np.ndarray  # how often its caption holds it
+
+
+def _mix(key: np.ndarray, more: np.ndarray) -> np.ndarray:
+    key = (key + more.astype(np.uint64)) * _MIX
+    mixed: np.ndarray = key ^ (key >> np.uint64(32))
+    return mixed
+
+
+def _starts(*columns: np.ndarray) -> np.ndarray:
+    """Where a sorted table's rows differ from the row before."""
+    new = np.ones(len(columns[0]), bool)
+    new[1:] = np.any([column[1:] != column[:-1] for column in columns], 0)
+    return new
+
+
+def _find(table: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if not len(table):
+        return np.zeros(len(keys), int), np.zeros(len(keys), bool)
+    place = np.searchsorted(table, keys).clip(max=len(table) - 1)
+    return place, table[place] == keys
+
+
+class Cider:
+    def __init__(self, references: Sequence[Sequence[str]]) -> None:
+        """Document frequencies come from `references`: for each image, space-separated words."""
+        self._numbers: dict[str, int] = defaultdict(count(1).__next__)
+        self.images = len(references)
+        self.owner = np.repeat(np.arange(self.images), list(map(len, references)))
+        orders, lengths = self._grams(text for texts in references for text in texts)
+        self._tables = []
+        for grams in orders:
+            once_per_image = grams.key[_starts(grams.key, self.owner[grams.caption])]
+            columns = np.unique(_mix(grams.key, grams.occurrence))
+            self._tables.append((*np.unique(once_per_image, return_counts=True), columns))
+        self.references = self._vectors(orders, lengths)
+
+    def _grams(self, captions: Iterable[str]) -> tuple[list[_Grams], np.ndarray]:
+        numbered = [[self._numbers[word] for word in caption.split()] for caption in captions]
+        lengths = np.array(list(map(len, numbered)), int)
+        words = np.fromiter((word for caption in numbered for word in caption), np.uint64)
+        owner = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
+        orders, keys = [], np.zeros_like(words)
+        for extra in range(_ORDERS):
+            keys = _mix(keys[: len(words[extra:])], words[extra:])
+            inside = np.flatnonzero(owner[: len(keys)] == owner[extra:])
+            inside = inside[np.argsort(keys[inside], kind="stable")]
+            first = np.flatnonzero(_starts(keys[inside], owner[inside]))
+            sizes = np.diff(first, append=len(inside)).astype(np.int32)
+            occurrence = (np.arange(len(inside)) - np.repeat(first, sizes)).astype(np.int32)
+            orders.append(_Grams(keys[inside], owner[inside], occurrence, np.repeat(sizes, sizes)))
+        return orders, lengths
+
+    def _vectors(self, orders: list[_Grams], lengths: np.ndarray) -> Vectors:
+        entries, offset = [], 0
+        for grams, (keys, frequencies, columns) in zip(orders, self._tables, strict=True):
+            place, seen = _find(keys, grams.key)
+            idf = np.full(len(place), np.log(self.images))
+            idf[seen] -= np.log(frequencies[place[seen]])
+            norms = np.sqrt(np.bincount(grams.caption, grams.repeats * idf**2, len(lengths)))
+            weight = idf / np.where(norms > 0, norms, 1)[grams.caption]
+            column, known = _find(columns, _mix(grams.key, grams.occurrence))
+            table = (grams.caption, (column + offset).astype(np.int32), weight, grams.repeats)
+            entries.append([values[known] for values in table])
+            offset += len(columns)
+        row, column, weight, repeats = map(np.concatenate, zip(*entries, strict=True))
+        shape = (len(lengths), offset)
+        candidate, reference = (
+            csr_array((w, (row, column)), shape) for w in (weight, weight * repeats)
+        )
+        return Vectors(candidate, reference, lengths)
+
+    def encode(self, captions: Iterable[str]) -> Vectors:
+        return self._vectors(*self._grams(captions))
+
+    def per_image(self, captions: Sequence[str]) -> np.ndarray:
+        """The score, times 100, of one caption for each image."""
+        ours, theirs = self.encode(captions).rows(self.owner), self.references
+        products = ours.as_candidate.multiply(theirs.as_reference).sum(1)
+        scores = products * _closeness(ours.lengths - theirs.lengths)
+        return np.bincount(self.owner, scores) / np.bincount(self.owner)
+
+
+def _closeness(length_gap: np.ndarray) -> np.ndarray:
+    scaled: np.ndarray = 1000 / _ORDERS * np.exp(-(length_gap**2) / (2 * _SIGMA**2))
+    return scaled
+
+
+def similarity(candidates: Vectors, references: Vectors) -> np.ndarray:
+    """Every candidate's score against every single reference."""
+    # SciPy's product takes time for every column, and these few rows use few of them.
+    sides = candidates.as_candidate, references.as_reference
+    used, columns = np.unique(np.concatenate([side.indices for side in sides]), return_inverse=True)
+    left, right = (
+        csr_array((side.data, index, side.indptr), (side.shape[0], len(used)))
+        for side, index in zip(sides, np.split(columns, [sides[0].nnz]), strict=True)
+    )
+    closeness = _closeness(candidates.lengths[:, None] - references.lengths)
+    scores: np.ndarray = (left @ right.T).toarray() * closeness
+    return scores

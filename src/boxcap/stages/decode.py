@@ -1,0 +1,41 @@
+"""Caption one split with one trained model, by beam search."""
+
+from boxcap.data.manifest import Manifest
+from boxcap.decoding.beam import BeamSearch, Hypothesis
+from boxcap.decoding.settings import DecodeSettings
+from boxcap.files import write_json
+from boxcap.hardware import claim_device
+from boxcap.models.folder import Model
+from boxcap.pipeline.stage import Stage
+from boxcap.training.features import Features
+from boxcap.vision.store import Store
+
+
+def run(stage: Stage) -> None:
+    settings, manifest = (
+        stage.settings(DecodeSettings, "decode"),
+        Manifest.load(stage.input("images.json")),
+    )
+    rows = manifest.rows(stage.item["split"])
+    with claim_device() as device:
+        model = Model.load(stage.input("models/*/*"), device)
+        features = Features(Store.open(stage.input("features/*/*")), model.system, device)
+
+        def search(width: int) -> list[Hypothesis]:
+            return list(BeamSearch(model.decoder, width, model.max_words).over(features, rows))
+
+        results = [
+            {
+                "image_id": manifest.images[row].id,
+                "caption": model.vocabulary.decode(found.words),
+                "attended": found.attention.argmax(1).tolist()
+                if found.attention.shape[1] > 1
+                else [],
+            }
+            for row, found in zip(rows, search(settings.beam), strict=True)
+        ]
+        if stage.item["split"] == "val":
+            for width in settings.compare_beams.get(model.system.system, []):
+                for result, found in zip(results, search(width), strict=True):
+                    result[f"beam-{width}"] = model.vocabulary.decode(found.words)
+    write_json(stage.output(), results)

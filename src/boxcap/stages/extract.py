@@ -1,0 +1,51 @@
+"""Compute one feature set for every image, in the same shards as `detect`."""
+
+from itertools import starmap
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from boxcap.data.images import decode
+from boxcap.data.manifest import Manifest
+from boxcap.parallel import batched, prefetched
+from boxcap.pipeline.stage import Stage
+from boxcap.vision.extraction import load_extractor
+from boxcap.vision.settings import ExtractSettings
+from boxcap.vision.store import Store, assemble, shard_rows, write_shard
+from boxcap.vision.weights import weights_file
+
+
+def _inputs(stage: Stage) -> tuple[Manifest, Store, dict[str, range], dict[str, Any]]:
+    manifest, boxes = Manifest.load(stage.input("images.json")), Store.open(stage.input("boxes/*"))
+    encoder = boxes.encoder | {
+        "extract": stage.node.params["extract"],
+        "set": stage.item["set"],
+        "options": stage.node.params[f"features.{stage.item['set']}"],
+        "mean_colour": manifest.mean_colour,
+    }
+    return manifest, boxes, shard_rows(len(boxes), len(boxes.shards[0])), encoder
+
+
+def run(stage: Stage) -> None:
+    manifest, _, shards, encoder = _inputs(stage)
+    stage.images.fetch([image.file for image in manifest.images])
+    weights_file(stage.settings(ExtractSettings, "extract").weights)
+    assemble(stage.output(), stage.fan_out(list(shards)), encoder)
+
+
+def job(stage: Stage, name: str, target: Path) -> None:
+    from boxcap.hardware import claim_device
+
+    manifest, boxes, shards, encoder = _inputs(stage)
+    rows, detections = shards[name], boxes.shards[list(shards).index(name)]
+    images, source = manifest.images[rows.start : rows.stop], stage.images
+    with claim_device() as device:
+        extractor = load_extractor(encoder, device)
+
+        def load(batch: list[int]) -> tuple[list[np.ndarray], np.ndarray]:
+            pictures = (decode(source.read_checked(images[n]), salvage=True) for n in batch)
+            return list(map(extractor.prepare, pictures, detections[batch])), detections[batch]
+
+        batches = prefetched(load, batched(range(len(rows)), extractor.batch_size))
+        write_shard(target, starmap(extractor, batches), len(rows))

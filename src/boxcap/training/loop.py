@@ -1,0 +1,123 @@
+"""Training to a plateau of decoded validation CIDEr, with checkpoints that lose nothing."""
+
+import math
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from tqdm import tqdm
+
+from boxcap.data.tokens import Tokens
+from boxcap.errors import BoxcapError
+from boxcap.files import atomically
+from boxcap.models.base import Decoder
+from boxcap.parallel import batched, prefetched
+from boxcap.training.batches import Batch, Batches
+from boxcap.training.features import Features
+from boxcap.training.settings import TrainSettings
+from boxcap.training.stepper import Stepper
+
+_STEPS_PER_CHECK = 25  # Reading a loss makes the host wait for the GPU.
+
+
+class Point(NamedTuple):
+    step: int
+    loss: float  # the mean since the point before
+    lr: float
+    val_cider: float
+
+
+def best_point(curve: Sequence[Point]) -> Point:
+    return max(curve, key=lambda point: point.val_cider)
+
+
+def on_plateau(curve: Sequence[Point], patience: int) -> bool:
+    return bool(curve) and len(curve) - 1 - curve.index(best_point(curve)) >= patience
+
+
+class Trainer:
+    def __init__(
+        self,
+        decoder: Decoder,
+        features: Features,
+        rows: Sequence[int],
+        tokens: Tokens,
+        settings: TrainSettings,
+        seed: int,
+    ) -> None:
+        """`rows` are the train images' rows in `features`, in the order of `tokens`."""
+        self.decoder, self.features, self.settings = decoder, features, settings
+        self.rows, self.device = np.asarray(rows), features.device
+        self.batches = Batches(tokens, settings.batch, seed, settings.kernels == "compiled")
+        self.stepper = Stepper(decoder, settings)
+        self.curve: list[Point] = []
+        self.best: dict[str, torch.Tensor] = {}
+
+    def fit(self, validate: Callable[[], float], checkpoint: Path, title: str = "") -> list[Point]:
+        """Leave the decoder with the weights that `validate` scored highest."""
+        if checkpoint.exists():
+            self._restore(torch.load(checkpoint, "cpu", weights_only=True))
+        else:
+            self.decoder.set_statistics(*self.features.statistics(self.rows.tolist()))
+        step, cap = self.curve[-1].step if self.curve else 0, self.settings.max_steps
+        with tqdm(desc=title, total=cap, initial=step, unit="step", disable=None) as bar:
+            while step < cap and not on_plateau(self.curve, self.settings.patience):
+                steps = range(step, min(step + self.settings.eval_every, cap))
+                loss, step = self.advance(steps, bar.update), steps.stop
+                self.decoder.eval()
+                self.curve.append(Point(step, loss, self.stepper.rate(step - 1), validate()))
+                if best_point(self.curve).step == step:
+                    weights = self.decoder.state_dict()
+                    self.best = {name: w.to("cpu", copy=True) for name, w in weights.items()}
+                with atomically(checkpoint) as partial, partial.open("wb") as file:
+                    torch.save(self._state(), file)
+                bar.set_postfix(loss=loss, val_cider=self.curve[-1].val_cider)
+        self.decoder.load_state_dict(self.best)
+        return self.curve
+
+    def advance(self, steps: range, progress: Callable[[int], object] = int) -> float:
+        """Take these steps, and return their mean loss."""
+
+        def load(step: int) -> tuple[int, torch.Tensor, torch.Tensor, Batch]:
+            images, batch = self.batches.at(step, self.device)
+            return step, *self.features[self.rows[images].tolist()], batch
+
+        self.decoder.train()
+        losses: list[float] = []
+        results = (self.stepper(*inputs) for inputs in prefetched(load, steps, workers=1))
+        for chunk in batched(results, _STEPS_PER_CHECK):
+            losses += torch.stack(chunk).tolist()
+            if not math.isfinite(sum(losses)):
+                step = next(
+                    n for n, x in enumerate(losses, steps.start + 1) if not math.isfinite(x)
+                )
+                raise BoxcapError(
+                    f"the loss is not finite at step {step}. Lower train.lr or train.clip."
+                )
+            progress(len(chunk))
+        return sum(losses) / len(losses)
+
+    def _state(self) -> dict[str, Any]:
+        # The rate and the place in the data follow from the curve's last step.
+        return {
+            "curve": [tuple(point) for point in self.curve],
+            "weights": self.decoder.state_dict(),
+            "best": self.best,
+            "optimiser": self.stepper.optimiser.state_dict(),
+            "random": {self.device.type: self._generator().get_state()},
+        }
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        self.curve = [Point(*point) for point in state["curve"]]
+        self.decoder.load_state_dict(state["weights"])
+        self.best = state["best"]
+        self.stepper.optimiser.load_state_dict(state["optimiser"])
+        if self.device.type in state["random"]:  # A run may resume on another kind of device.
+            self._generator().set_state(state["random"][self.device.type])
+
+    def _generator(self) -> torch.Generator:
+        if self.device.type == "cuda":
+            return torch.cuda.default_generators[self.device.index or 0]
+        return torch.default_generator

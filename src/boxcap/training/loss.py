@@ -1,0 +1,31 @@
+"""Equation 12 by teacher forcing: summed over a caption's words, averaged over captions."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from boxcap.models.base import Decoder, Trace, take
+from boxcap.training.batches import IGNORED, Batch
+
+
+def caption_loss(decoder: Decoder, annotations: Tensor, present: Tensor, batch: Batch) -> Tensor:
+    memory, first = decoder.prepare(decoder.standardise(annotations), present)
+    state = take(first, batch.image)
+    words = decoder.embed(batch.distinct).index_select(0, batch.previous)
+    steps = []
+    for live, word in zip(batch.live, words.split(batch.live), strict=True):
+        state = {name: tensor[:live] for name, tensor in state.items()}
+        steps.append(decoder.step(memory, batch.image[:live], state, word))
+        state = steps[-1].state
+
+    def per_caption(packed: Tensor) -> Tensor:
+        total = packed.new_zeros(len(batch.image), *packed.shape[1:])
+        return total.index_add(0, batch.caption, packed)
+
+    logits = decoder.read_out(torch.cat([step.output for step in steps]))
+    surprise = per_caption(F.cross_entropy(logits, batch.target, reduction="none"))
+    tallies = [step.tally for step in steps if step.tally is not None]
+    real = (batch.target != IGNORED)[:, None]
+    tally = per_caption(torch.cat(tallies) * real) if tallies else surprise.new_empty(0)
+    trace = Trace(batch.image, batch.words, batch.weight, surprise, tally)
+    return ((surprise + decoder.penalty(memory, trace)) * batch.weight).sum()

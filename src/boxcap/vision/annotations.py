@@ -1,0 +1,40 @@
+"""The paper's annotation vectors (eq. 1): one slot per box, then one for the whole image."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from boxcap.data.images import Picture
+from boxcap.vision.extraction import Extractor
+from boxcap.vision.frames import masked, whole
+
+
+def append_slot(slots: np.ndarray, last: np.ndarray) -> np.ndarray:
+    """(images, boxes, ...) with the whole image's (images, ...) after them."""
+    last = np.broadcast_to(last, slots[:, 0].shape).astype(slots.dtype)
+    return np.concatenate([slots, last[:, None]], 1)
+
+
+class Annotations(Extractor):
+    PARTS: ClassVar[tuple[str, ...]] = ("obj", "loc")
+    CENTRED: ClassVar[bool] = False
+
+    def prepare(self, picture: Picture, detections: np.void) -> np.ndarray:
+        boxes, blank = detections["boxes"], self.vgg.blank
+        masks = [masked(picture.pixels, box, blank, self.CENTRED) for box in boxes]
+        return np.stack([*masks, whole(picture.pixels)])
+
+    def encode(self, frames: np.ndarray, detections: np.ndarray) -> dict[str, np.ndarray]:
+        images, slots = frames.shape[:2]
+        boxes = detections["boxes"].copy()
+        maps = self.vgg.conv5(frames.reshape(-1, *frames.shape[2:]))
+        regions = self.vgg.pool_boxes(maps[slots - 1 :: slots], boxes)
+        obj, loc = self.vgg.fc7(regions, self.vgg.pool(maps))
+        loc = loc.reshape(images, slots, -1)
+        return {
+            # The whole image's fc7 stands in both halves of its slot (section 3.2).
+            "obj": append_slot(obj.reshape(images, slots - 1, -1), loc[:, -1]),
+            "loc": loc,
+            "boxes": append_slot(boxes, np.array([0, 0, 1, 1])),
+            "present": append_slot(detections["present"], np.array(True)),
+        }

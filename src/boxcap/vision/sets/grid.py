@@ -1,0 +1,31 @@
+"""VGG16's conv5_3 map, one slot per cell, as in Xu et al. 2015."""
+
+import numpy as np
+from pydantic import Field
+
+from boxcap.data.images import Picture
+from boxcap.settings import Settings
+from boxcap.vision.extraction import Extractor
+from boxcap.vision.frames import whole
+
+
+class Features(Extractor):
+    PARTS = ("conv5",)
+
+    class Options(Settings):
+        cells: int = Field(ge=1, le=14)  # along each side; fewer than 14 are averages
+
+    def prepare(self, picture: Picture, detections: np.void) -> np.ndarray:
+        return whole(picture.pixels)
+
+    def encode(self, frames: np.ndarray, detections: np.ndarray) -> dict[str, np.ndarray]:
+        from torch.nn.functional import adaptive_avg_pool2d
+
+        n = self.options.cells
+        grid = adaptive_avg_pool2d(self.vgg.conv5(frames), n).flatten(2).transpose(1, 2)
+        cells = np.array([(x, y, x + 1, y + 1) for y, x in np.ndindex(n, n)], np.float32) / n
+        return {
+            "conv5": grid.half().cpu().numpy(),
+            "boxes": np.tile(cells, (len(frames), 1, 1)),
+            "present": np.ones((len(frames), n * n), bool),
+        }

@@ -1,0 +1,62 @@
+# What differs from demo.yaml: the paper's data and settings.
+name: coco
+
+systems:
+- {system: paper, decoder: attention_lstm, features: regions, parts: [obj, loc]}
+- {system: paper-detector, decoder: attention_lstm, features: regions, parts: [detector, loc]}
+- {system: objects-only, decoder: attention_lstm, features: regions, parts: [obj]}
+- {system: centred-mask, decoder: attention_lstm, features: centred, parts: [obj, loc]}
+- {system: whole-image, decoder: attention_lstm, features: regions, parts: [obj], slots: last}
+- {system: jin, decoder: attention_lstm, features: regions, parts: [obj, geometry]}
+- {system: soft-attention, decoder: attention_lstm, features: grid, parts: [conv5]}
+- {system: hard-attention, decoder: attention_lstm, variant: hard, features: grid, parts: [conv5]}
+- {system: att, decoder: att, features: regions, parts: [obj], slots: last}
+- {system: nic, decoder: nic, features: regions, parts: [obj], slots: last}
+- {system: deepvs, decoder: deepvs, features: regions, parts: [obj], slots: last}
+- {system: m-rnn, decoder: m_rnn, features: regions, parts: [obj], slots: last}
+- {system: lrcn, decoder: lrcn, features: regions, parts: [obj], slots: last}
+
+data:
+  source: coco
+  train2014:
+    url: https://s3.amazonaws.com/images.cocodataset.org/zips/train2014.zip
+    bytes: 13510573713
+    sha256: ede4087e640bddba550e090eae701092534b554b42b05ac33f0300b984b31775
+  val2014:
+    url: https://s3.amazonaws.com/images.cocodataset.org/zips/val2014.zip
+    bytes: 6645013297
+    sha256: fe9be816052049c34717e077d9e34aa60814a55679f804cd043e3cbee3b9fde0
+  annotations2014:
+    url: https://s3.amazonaws.com/images.cocodataset.org/annotations/annotations_trainval2014.zip
+    bytes: 252872794
+    sha256: 031296bbc80c45a1d1f76bf9a90ead27e94e99ec629208449507a4917a3bf009
+  annotations2017:
+    url: https://s3.amazonaws.com/images.cocodataset.org/annotations/annotations_trainval2017.zip
+    bytes: 252907541
+    sha256: 113a836d90195ee1f884e704da6304dfaaecff1f023f49b6ca93c4aaae470268
+  karpathy:
+    url: https://cs.stanford.edu/people/karpathy/deepimagesent/caption_datasets.zip
+    bytes: 36745453
+    sha256: 4cfd70132527b80933105e5829dc9034eaab9573482e2e680abbab6130244817
+
+detect:
+  detector: faster_rcnn
+  weights:
+    source: torchvision
+    revision: null
+    sha256: 258fb6c6
+  size: 800
+  shard_images: 4096
+
+features:
+  regions: {}
+  centred: {}
+  grid: {cells: 14}
+
+train:
+  hidden: 1000
+  lr: 0.01
+  halve_every: 20000
+  eval_every: 2000
+  patience: 10
+  max_steps: 160000
