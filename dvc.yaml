@@ -114,7 +114,7 @@ stages:
       name: ['${name}']
       row: ${systems}
       seed: ${seeds}
-    meta: {name: '${item.name}', row: '${item.row}', seed: '${item.seed}'}
+    meta: {name: '${item.name}', system: '${item.row.system}', seed: '${item.seed}'}
     cmd: sh workflow/stage.sh train ${item.name} ${item.row} --seed ${item.seed}
     params: [train, tokenise.max_words]
     deps:
@@ -156,7 +156,7 @@ stages:
       seed: ${seeds}
       split: [val, test]
     meta: &run-and-split
-      {name: '${item.name}', row: '${item.row}', seed: '${item.seed}', split: '${item.split}'}
+      {name: '${item.name}', system: '${item.row.system}', seed: '${item.seed}', split: '${item.split}'}
     cmd: sh workflow/stage.sh decode ${item.name} ${item.row.system}-${item.seed} ${item.split}
     params: [decode]
     deps:

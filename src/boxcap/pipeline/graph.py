@@ -37,7 +37,7 @@ class Node:
     def title(self) -> str:
         """DVC names a row by its position. People know it by its system."""
         item = self.item
-        run = run_name(item["row"]["system"], item["seed"]) if "row" in item else None
+        run = run_name(item["system"], item["seed"]) if "system" in item else None
         return " ".join(filter(None, (self.kind, item.get("set"), run, item.get("split"))))
 
     def follows(self, other: "Node") -> bool:

@@ -76,7 +76,12 @@ class Stage:
 
     @property
     def run(self) -> str:
-        return run_name(self.item["row"]["system"], self.item["seed"])
+        return run_name(self.item["system"], self.item["seed"])
+
+    @property
+    def row(self) -> dict[str, Any]:
+        """This run's entry of `systems`, which its command spells out."""
+        return next(row for row in self.params["systems"] if row["system"] == self.item["system"])
 
     def input(self, pattern: str) -> Path:
         """The data dependency in dvc.yaml that matches a glob."""

@@ -34,7 +34,7 @@ def job(stage: Stage, name: str, target: Path) -> None:
     from boxcap.training.features import Features
     from boxcap.training.loop import Trainer, best_point, on_plateau
 
-    system, seed = System.parse(stage.item["row"]), stage.item["seed"]
+    system, seed = System.parse(stage.row), stage.item["seed"]
     settings = recipe(stage.node.params["train"], system)
     max_words = stage.node.params["tokenise.max_words"]
     manifest, store = (
