@@ -188,6 +188,18 @@ stages:
     deps:
     - data/${item.name}/${item.split}.json
     - captions/${item.name}/${item.split}/${item.row.system}-${item.seed}.json
+    - src/boxcap/data/dataset.py
+    - src/boxcap/data/manifest.py
+    - src/boxcap/data/vocabulary.py
+    - src/boxcap/files.py
+    - src/boxcap/parallel.py
+    - src/boxcap/scoring/java.py
+    - src/boxcap/scoring/meteor.py
+    - src/boxcap/scoring/metrics.py
+    - src/boxcap/scoring/paraphrases.py
+    - src/boxcap/scoring/runs.py
+    - src/boxcap/scoring/tokenizer.py
+    - src/boxcap/settings.py
     - src/boxcap/stages/score.py
     outs:
     - scores/${item.name}/${item.split}/${item.row.system}-${item.seed}.images.json
@@ -207,7 +219,34 @@ stages:
     - curves/${item.name}
     - captions/${item.name}
     - scores/${item.name}
+    - src/boxcap/data/dataset.py
+    - src/boxcap/data/images.py
+    - src/boxcap/data/layouts.py
+    - src/boxcap/data/manifest.py
+    - src/boxcap/data/vocabulary.py
+    - src/boxcap/files.py
+    - src/boxcap/parallel.py
+    - src/boxcap/reporting/claims.py
+    - src/boxcap/reporting/document.py
+    - src/boxcap/reporting/evidence.py
+    - src/boxcap/reporting/page.py
+    - src/boxcap/reporting/plots.py
+    - src/boxcap/reporting/references.py
+    - src/boxcap/reporting/results.py
+    - src/boxcap/reporting/tables.py
+    - src/boxcap/scoring/cider.py
+    - src/boxcap/scoring/intervals.py
+    - src/boxcap/scoring/java.py
+    - src/boxcap/scoring/meteor.py
+    - src/boxcap/scoring/metrics.py
+    - src/boxcap/scoring/paraphrases.py
+    - src/boxcap/scoring/runs.py
+    - src/boxcap/scoring/tokenizer.py
+    - src/boxcap/settings.py
     - src/boxcap/stages/report.py
+    - src/boxcap/vision/store.py
+    - src/boxcap/reporting/published.csv
+    - src/boxcap/reporting/templates
     outs:
     - reports/${item.name}
     - results/${item.name}:
@@ -222,6 +261,14 @@ stages:
     - results/${item.name}
     # A dependency, so that a deleted store is refilled. DVC could overwrite an output.
     - mlflow.db
+    - src/boxcap/data/dataset.py
+    - src/boxcap/data/manifest.py
+    - src/boxcap/data/vocabulary.py
+    - src/boxcap/files.py
+    - src/boxcap/parallel.py
+    - src/boxcap/reporting/results.py
+    - src/boxcap/reporting/tracking.py
+    - src/boxcap/settings.py
     - src/boxcap/stages/log.py
 
 metrics:

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cache, cached_property
 from itertools import count
@@ -183,3 +183,23 @@ class OwnData(Source):
             else:
                 message = f"{file} ({splits[file]}) is the same picture as {twin} ({splits[twin]})"
                 self._report(rows[file][0], message)
+
+
+def open_own_data(images: Path, captions: Path) -> OwnData:
+    """With any split lists beside the captions, and the first seed that fills val and test."""
+    settings = FilesSettings(
+        source="files",
+        images=str(images),
+        captions=str(captions),
+        split_lists=find_split_lists(captions),
+        seed=0,
+        skip_bad_images=False,
+    )
+    first = OwnData(settings)
+    if first.shortage() is None:
+        return first
+    for seed in range(1, 1000):
+        sizes = Counter(drawn_split(file, seed) for file in first.drawn)
+        if min(sizes[split] for split in SPLITS) >= 2:
+            return OwnData(settings.model_copy(update={"seed": seed}))
+    return first

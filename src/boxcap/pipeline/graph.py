@@ -99,3 +99,12 @@ def with_descendants(names: Iterable[str], nodes: Mapping[str, Node]) -> list[st
         if found.intersection(above):
             found.add(name)
     return [name for name in nodes if name in found]
+
+
+def outline(params: Mapping[str, Any]) -> dict[str, list[str]]:
+    """The DAG with each matrix as one node: every kind of stage, and the kinds that it reads."""
+    nodes = resolve({**params, "systems": params["systems"][:1], "seeds": params["seeds"][:1]})
+    kinds: dict[str, dict[str, None]] = {node.kind: {} for node in nodes.values()}
+    for name, above in parents(nodes).items():
+        kinds[nodes[name].kind] |= dict.fromkeys(nodes[parent].kind for parent in above)
+    return {kind: list(above) for kind, above in kinds.items()}

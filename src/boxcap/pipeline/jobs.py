@@ -18,6 +18,8 @@ from boxcap.files import atomically, write_json
 from boxcap.parallel import cores
 from boxcap.pipeline.stage import Stage, home
 
+PREFLIGHT = "preflight"
+
 
 def local_gpus() -> int:
     """Counted without importing torch."""
@@ -35,21 +37,21 @@ def run_job(stage: Stage, name: str) -> None:
     with FileLock(stage.work / f"{name}.lock"):
         if not (stage.work / name).exists():
             with atomically(stage.work / name) as partial:
-                import_module(f"boxcap.stages.{stage.node.kind}").job(stage, name, partial)
+                module = "pipeline.trial" if name == PREFLIGHT else f"stages.{stage.node.kind}"
+                import_module(f"boxcap.{module}").job(stage, name, partial)
                 stage.check_unchanged()
 
 
 def run_jobs(stage: Stage, names: list[str]) -> None:
-    profile = os.environ.get("BOXCAP_PROFILE")
-    if profile or len(names) > 1:
-        _through_snakemake(stage, names, Path(profile or "workflow/profiles/default"))
+    if len(names) > 1 or (names and os.environ.get("BOXCAP_PROFILE")):
+        through_snakemake(stage, names)
     elif names:
         run_job(stage, names[0])
 
 
-def _through_snakemake(stage: Stage, names: list[str], profile: Path) -> None:
-    if not names:
-        return
+def through_snakemake(stage: Stage, names: list[str]) -> None:
+    cluster = os.environ.get("BOXCAP_PROFILE")
+    profile = Path(cluster or "workflow/profiles/default")
     # Snakemake sees only markers in its own folder, so it can neither trust nor delete a shard.
     folder = Path(tempfile.mkdtemp(prefix="snakemake-", dir=stage.work)).absolute()
     command = [sys.executable, "-m", "boxcap.stages", *stage.node.arguments]
@@ -69,7 +71,7 @@ def _through_snakemake(stage: Stage, names: list[str], profile: Path) -> None:
         *("--directory", folder),
         *("--configfile", folder / "config.json"),
     ]
-    if "BOXCAP_PROFILE" not in os.environ:
+    if not cluster:
         arguments += ["--cores", str(threads * gpus or cores())]
     log = folder / "snakemake.log"
     with (
@@ -83,9 +85,8 @@ def _through_snakemake(stage: Stage, names: list[str], profile: Path) -> None:
             with suppress(subprocess.TimeoutExpired):
                 snakemake.wait(1)
             bar.update(sum((stage.work / name).exists() for name in names) - bar.n)
-    said = {n: (folder / f"{n}.log").read_text() for n in names if (folder / f"{n}.log").exists()}
     if unmade := [name for name in names if not (stage.work / name).exists()]:
-        reasons = [said[name].strip() for name in unmade if said.get(name)]
+        logs = filter(Path.exists, (folder / f"{name}.log" for name in unmade))
+        reasons = [said for log in logs if (said := log.read_text().strip())]
         reason = reasons[0].removeprefix("boxcap: ") if reasons else f"a job died. See {log}."
         raise BoxcapError(f"{stage.node.title}: {reason}")
-    print("".join(said.values()), end="")

@@ -12,6 +12,7 @@ from boxcap.data.vocabulary import TokeniseSettings
 from boxcap.decoding.settings import DecodeSettings
 from boxcap.errors import BoxcapError
 from boxcap.models.settings import System
+from boxcap.pipeline.graph import read_yaml
 from boxcap.reporting.settings import ReportSettings
 from boxcap.settings import NAME, Settings
 from boxcap.training.settings import recipe
@@ -66,4 +67,10 @@ def validate(values: Mapping[str, Any]) -> Params:
         for part in system.parts:
             _one_of(f"an item of {key}.parts", part, extractor_class(system.features).PARTS)
         recipe(params.train, system)
+    return params
+
+
+def read_params() -> dict[str, Any]:
+    params = read_yaml(Path("params.yaml"))
+    validate(params)
     return params

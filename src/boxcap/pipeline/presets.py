@@ -117,7 +117,7 @@ def switch(
     if not discard and (lost := _lost_edits(current, new)):
         raise BoxcapError(
             f"params.yaml has edits that this would lose: {first_few(lost)}. Copy them somewhere, "
-            "then add DISCARD=1 to `make`."
+            "then add DISCARD=1 to `make`, or --discard to `boxcap preset`."
         )
     shutil.copy(PARAMS, "params.yaml.bak")
     with atomically(PARAMS) as partial:

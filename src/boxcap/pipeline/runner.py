@@ -9,9 +9,8 @@ from pathlib import Path
 from filelock import FileLock
 
 from boxcap.errors import BoxcapError
-from boxcap.pipeline.graph import read_yaml
 from boxcap.pipeline.jobs import run_job
-from boxcap.pipeline.params import validate
+from boxcap.pipeline.params import read_params
 from boxcap.pipeline.preflight import preflight_if_long
 from boxcap.pipeline.stage import Stage, find_node
 from boxcap.scoring.java import require_java
@@ -19,8 +18,7 @@ from boxcap.scoring.java import require_java
 
 def run_stage(arguments: Sequence[str]) -> None:
     caller = os.getppid()
-    params = read_yaml(Path("params.yaml"))
-    validate(params)
+    params = read_params()
     stage = Stage(find_node(arguments, params), params)
     if job := os.environ.get("BOXCAP_JOB"):
         if str(stage.work) != os.environ["BOXCAP_WORK"]:

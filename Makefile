@@ -1,0 +1,46 @@
+# make                    set up .venv, bring the pipeline up to date, print Table 1
+# make PRESET=coco-mini   switch preset first. Also COCO_DIR=..., SYSTEMS=paper,nic and SEEDS=0,1,2
+# make test               lint, type-check and test
+# make bench              time each heavy stage beside its plain form, into bench.json
+# make rehearse           run at full COCO's size, on generated data
+
+PYTHON ?= python3
+CORES ?= all
+BIN := .venv/bin
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: table test bench rehearse setup java
+
+table: setup
+	@$(BIN)/boxcap preset $(PRESET) $(if $(SYSTEMS),--systems "$(SYSTEMS)") \
+		$(if $(SEEDS),--seeds "$(SEEDS)") $(if $(DISCARD),--discard)
+	@$(BIN)/snakemake --cores $(CORES) --quiet all
+	@$(BIN)/boxcap table
+	@printf '\n%s\n' 'Next:'
+	@printf '  %-50s %s\n' \
+		'source .venv/bin/activate' '# for dvc, snakemake, boxcap and mlflow' \
+		'make PRESET=coco-mini SYSTEMS=paper' '# real COCO photos; COCO_DIR=... reads your copy' \
+		'mlflow ui --backend-store-uri sqlite:///mlflow.db' '# the runs, at http://localhost:5000'
+
+test: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadscope
+
+bench: setup
+	$(BIN)/python -m benchmarks
+
+rehearse: setup
+	$(BIN)/python -m benchmarks.rehearsal
+
+setup: java .venv/installed
+
+java:
+	@sh workflow/install-java.sh
+
+.venv/installed: pyproject.toml requirements.lock | java
+	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("boxcap needs Python 3.11 or later. Run: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --progress-bar off --constraint requirements.lock --editable '.[dev]' > .venv/install.log
+	@touch $@

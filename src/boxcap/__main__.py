@@ -1,0 +1,3 @@
+from boxcap.cli import main
+
+main()

@@ -1,0 +1,132 @@
+"""The preflight's job: are the boxes and features sane, does the disk suffice, how long is it?"""
+
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import torch
+from tabulate import tabulate
+
+from boxcap.data.dataset import Example, load_split, references
+from boxcap.data.images import Picture, decode
+from boxcap.data.manifest import Manifest
+from boxcap.data.tokens import Tokens
+from boxcap.data.vocabulary import Vocabulary
+from boxcap.decoding.beam import BeamSearch
+from boxcap.errors import BoxcapError
+from boxcap.hardware import claim_device
+from boxcap.models.base import Spec
+from boxcap.models.folder import build_decoder
+from boxcap.pipeline.params import Params, validate
+from boxcap.pipeline.stage import Stage
+from boxcap.scoring.metrics import Task, score_all
+from boxcap.training.features import Features
+from boxcap.training.loop import Trainer
+from boxcap.training.settings import recipe
+from boxcap.vision.detection import Detector
+from boxcap.vision.extraction import load_extractor
+from boxcap.vision.store import Store
+
+Result = TypeVar("Result")
+Cost = tuple[str, float, float]  # what, seconds, bytes
+_STEPS = 2
+_CONFIDENT = 0.5
+
+
+def _timed(work: Callable[[], Result], device: torch.device) -> tuple[Result, float]:
+    if device.type != "cpu":
+        work()  # A GPU's first call chooses and loads its kernels.
+    start = time.perf_counter()
+    return work(), time.perf_counter() - start
+
+
+def check_boxes(detections: np.ndarray, expect_objects: bool) -> None:
+    sizes = (detections["boxes"][..., 2:] - detections["boxes"][..., :2])[detections["present"]]
+    if not len(sizes) or np.median(sizes.min(1)) < 0.01:
+        raise BoxcapError("the detector's boxes are empty or tiny. Check detect.weights.")
+    if expect_objects and (best := detections["scores"].max()) < _CONFIDENT:
+        raise BoxcapError(
+            f"the detector's best score on {len(detections)} COCO images is {best:.2f}. "
+            "Check detect.weights and detect.size."
+        )
+
+
+def check_features(name: str, features: np.ndarray) -> None:
+    if not np.ptp(features.astype(np.float32), axis=0).any():
+        raise BoxcapError(f"{name} is the same for every image. Check extract.weights.")
+
+
+def _vision(
+    params: Params, manifest: Manifest, pictures: list[Picture], device: torch.device
+) -> tuple[list[Cost], dict[str, Store]]:
+    scale = len(manifest.images) / len(pictures)
+    detector = Detector(params.detect, device)
+    found, seconds = _timed(lambda: detector(list(map(detector.prepare, pictures))), device)
+    check_boxes(found, expect_objects=params.data["source"].startswith("coco"))
+    costs, stores = [("detect", seconds * scale, found.nbytes * scale)], {}
+    for name, options in params.features.items():
+        encoder = {"set": name, "options": options, "mean_colour": manifest.mean_colour}
+        extractor = load_extractor(encoder | {"extract": params.extract.model_dump()}, device)
+        frames = list(map(extractor.prepare, pictures, found))
+        extractor(frames[:1], found[:1])  # This prepares the blank frame and the filters.
+        records, seconds = _timed(partial(extractor, frames, found), device)
+        for part in extractor.PARTS:
+            check_features(f"{name}.{part}", records[part])
+        costs.append((f"extract {name}", seconds * scale, records.nbytes * scale))
+        stores[name] = Store([records], {})
+    return costs, stores
+
+
+def _training(
+    params: Params, train: list[Example], stores: dict[str, Store], device: torch.device
+) -> Iterator[Cost]:
+    texts = (text for example in train for text in example.captions.values())
+    vocabulary = Vocabulary.count(texts, params.tokenise)
+    sample = train[:1000]
+    tokens = Tokens.encode(sample, vocabulary, params.tokenise.max_words)
+    for system in params.systems:
+        settings, features = (
+            recipe(params.train, system),
+            Features(stores[system.features], system, device),
+        )
+        sizes = features.widths, features.slots, len(vocabulary), settings.hidden
+        decoder = build_decoder(system.decoder, Spec(*sizes, variant=system.variant)).to(device)
+        rows = [n % len(features.store) for n in range(len(sample))]
+        decoder.set_statistics(*features.statistics(range(len(features.store))))
+        trainer = Trainer(decoder, features, rows, tokens, settings, seed=0)
+        trainer.advance(range(1))
+        _, seconds = _timed(partial(trainer.advance, range(_STEPS)), device)
+        BeamSearch(decoder.eval(), params.decode.beam, 3)(*features[[0]])
+        size, runs = sum(weight.nbytes for weight in decoder.parameters()), len(params.seeds)
+        yield f"train {system.system}", seconds / _STEPS * settings.max_steps * runs, size * runs
+
+
+def job(stage: Stage, name: str, target: Path) -> None:
+    params, manifest = validate(stage.params), Manifest.load(stage.input("images.json"))
+    train = load_split(stage.input("images.json").with_name("train.json"))
+    with claim_device() as device:
+        sample = manifest.images[:: len(manifest.images) // 8 or 1][:8]
+        pictures = [decode(stage.images.read_checked(image), salvage=True) for image in sample]
+        costs, stores = _vision(params, manifest, pictures, device)
+        training = list(_training(params, train, stores, device))
+    if shutil.which("java"):  # A cluster's nodes need none.
+        answers = references(train[:8])
+        score_all({0: Task(answers, [(image, texts[0]) for image, texts in answers.items()])})
+    # A checkpoint is three times its model, and is written beside the one before.
+    needed = sum(size for *_, size in costs + training) + 6 * max(size for *_, size in training)
+    if needed > (free := shutil.disk_usage(".").free):
+        raise BoxcapError(
+            f"this run needs {needed / 1e9:.1f} GB, and the disk has {free / 1e9:.1f} GB free. "
+            "Free some space, or run fewer systems."
+        )
+    rows = [(what, seconds / 60, size / 1e9) for what, seconds, size in costs + training]
+    rows.append(("all", sum(row[1] for row in rows), needed / 1e9))
+    unit = "one CPU core" if device.type == "cpu" else "one GPU"
+    target.write_text(
+        f"Preflight passed on {len(pictures)} images. Expect on {unit}, with training to its cap:\n"
+        + tabulate(rows, ("Stage", "Minutes", "GB"), floatfmt=".1f")
+    )

@@ -1,0 +1,92 @@
+"""The folder `results/NAME/`: the captions, and all else that the tables are computed from."""
+
+import csv
+import io
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from ruamel.yaml import YAML
+
+from boxcap.data.dataset import Dataset, split_text
+from boxcap.data.manifest import ImageId
+from boxcap.data.vocabulary import Vocabulary
+from boxcap.errors import BoxcapError
+from boxcap.files import hash_value, json_text, read_json, write_json, write_text
+
+FORMAT = 1
+_FOLDERS = {"test": "captions", "val": "val-captions"}
+
+
+class Run(NamedTuple):
+    system: str
+    seed: int
+
+    def __str__(self) -> str:
+        return f"{self.system}-{self.seed}"
+
+
+def runs_of(params: Mapping[str, Any]) -> list[Run]:
+    return [Run(row["system"], seed) for row in params["systems"] for seed in params["seeds"]]
+
+
+def csv_text(rows: Iterable[Sequence[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    return text.getvalue()
+
+
+def captions_hash(dataset: Dataset) -> str:
+    return hash_value([split_text(examples) for examples in dataset.values()])
+
+
+@dataclass(frozen=True)
+class Results:
+    params: dict[str, Any]
+    split: dict[str, list[ImageId]]
+    vocabulary: Vocabulary
+    captions: dict[tuple[Run, str], list[dict[str, Any]]]  # by run and split
+    curves: dict[Run, list[dict[str, float]]]
+    references: dict[str, Any]
+    provenance: dict[str, Any]
+
+    @property
+    def runs(self) -> list[Run]:
+        return runs_of(self.params)
+
+    @property
+    def systems(self) -> list[str]:
+        return [row["system"] for row in self.params["systems"]]
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / "provenance.json", {"format": FORMAT, **self.provenance}, indent=1)
+        write_json(folder / "split.json", self.split)
+        write_json(folder / "references.json", self.references)
+        self.vocabulary.save(folder / "vocabulary.txt")
+        YAML().dump(json.loads(json_text(self.params)), folder / "params.yaml")
+        for (run, split), results in self.captions.items():
+            lines = ",\n".join(json_text(result).strip() for result in results)
+            write_text(folder / _FOLDERS[split] / f"{run}.json", f"[\n{lines}\n]\n")
+        for run, curve in self.curves.items():
+            rows = [[f"{value:.7g}" for value in point.values()] for point in curve]
+            write_text(folder / "curves" / f"{run}.csv", csv_text([list(curve[0]), *rows]))
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        if not (folder / "provenance.json").is_file():
+            raise BoxcapError(f"{folder} holds no results. Name a folder under results/.")
+        provenance = read_json(folder / "provenance.json")
+        if provenance.pop("format") > FORMAT:
+            raise BoxcapError(f"{folder} was written by a newer boxcap. Upgrade to read it.")
+        params = YAML(typ="safe").load(folder / "params.yaml")
+        captions, curves = {}, {}
+        for run in runs_of(params):
+            for split, name in _FOLDERS.items():
+                captions[run, split] = read_json(folder / name / f"{run}.json")
+            points = csv.DictReader((folder / "curves" / f"{run}.csv").read_text().splitlines())
+            curves[run] = [{key: float(value) for key, value in p.items()} for p in points]
+        split, references = (read_json(folder / f"{n}.json") for n in ("split", "references"))
+        vocabulary = Vocabulary.load(folder / "vocabulary.txt")
+        return cls(params, split, vocabulary, captions, curves, references, provenance)
