@@ -24,7 +24,9 @@ def extract(vgg, pictures, boxes):
             canvas[y0:y1, x0:x1] = np.asarray(picture)[y0:y1, x0:x1]
             frames.append(Image.fromarray(canvas))
         frames.append(picture)
-    batch = torch.stack([to_tensor(f.resize((224, 224), Image.Resampling.BILINEAR)) for f in frames])
+    batch = torch.stack(
+        [to_tensor(f.resize((224, 224), Image.Resampling.BILINEAR)) for f in frames]
+    )
     maps = vgg.layers(normalize(batch, (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)).to(vgg.device))
 
     def fc7(pooled):
@@ -67,7 +69,9 @@ def loss(model, annotations, present, captions, image):
     word, total, attention = torch.full_like(targets[:, 0], END), 0, 0
     for t in range(targets.shape[1]):
         n = sum(len(caption) > t for caption in captions)
-        logits, alpha, h, c = _equations(model, annotations[:n], present[:n], word[:n], h[:n], c[:n])
+        logits, alpha, h, c = _equations(
+            model, annotations[:n], present[:n], word[:n], h[:n], c[:n]
+        )
         word = targets[:n, t]
         total = total + F.cross_entropy(logits, word, reduction="sum")
         attention = attention + F.pad(alpha, (0, 0, 0, len(captions) - n))

@@ -23,8 +23,8 @@ def draw(picture: Picture, caption: Caption) -> Image.Image:
     for word, weights in zip(caption.text.split(), caption.attention, strict=True):
         if x + font.getlength(word) > _WIDTH - _MARGIN:
             x, y = _MARGIN, y + _LINE
-        region = caption.regions[weights.index(max(weights))] if weights else None
-        placed.append(((x, y), word, colours[region] if region in colours else "black"))
+        region = caption.regions[weights.index(max(weights))] if weights else (0, 0, 0, 0)
+        placed.append(((x, y), word, colours.get(region, "black")))
         x += font.getlength(f"{word} ")
 
     canvas, left = Image.new("RGB", (_WIDTH, y + _LINE + _MARGIN), "white"), (_WIDTH - width) // 2

@@ -97,7 +97,7 @@ def _commit(folder: Path, paths: list[str]) -> None:
 def run(folder: Path, images: Path | None, captions: Path | None) -> None:
     if (images is None) != (captions is None):
         raise BoxcapError("give both --images and --captions, or neither.")
-    # DVC deletes a stage's outputs before it runs, so none of the user's files may have their names.
+    # DVC deletes a stage's outputs before it runs, so no file of the user's may have their names.
     outputs = re.findall(r"^/([\w.]+)/$", (template() / ".gitignore").read_text(), re.M)
     ours = (*_CREATED, *_RESERVED, *(name for name in outputs if name[0] != "."))
     if taken := [name for name in ours if os.path.lexists(folder / name)]:

@@ -79,9 +79,9 @@ def _reference_rows(evidence: Evidence) -> dict[str, list[Scored]]:
 def _references(evidence: Evidence) -> Table:
     rows = [[name, *_cells(seeds)] for name, seeds in _reference_rows(evidence).items()]
     note = (
-        "constant: the one train caption that scores best on val. consensus: the caption that agrees "
-        f"best with those of the {evidence.results.references['neighbours']} nearest train images "
-        "by fc7. human: each image's first reference, scored on its others."
+        "constant: the one train caption that scores best on val. consensus: the caption that "
+        f"agrees best with those of the {evidence.results.references['neighbours']} nearest train "
+        "images by fc7. human: each image's first reference, scored on its others."
     )
     return Table("Reference rows, with no training", ["Row", *METRICS], rows, [note])
 
