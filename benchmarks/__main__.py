@@ -12,6 +12,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from benchmarks import stages
 from boxcap.files import write_json
 from boxcap.hardware import autocast, claim_device
+from boxcap.parallel import cores
 
 STAGES = ("extract", "train", "decode", "score")
 
@@ -55,15 +56,18 @@ def measure(name, device, precision, kernels):
 def main():
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("--stages", nargs="+", choices=STAGES, default=STAGES)
+    parser.add_argument("--threads", type=int, default=cores(), help="for both forms")
     parser.add_argument("--precision", choices=("fp32", "bf16"), default="fp32")
     parser.add_argument("--kernels", choices=("eager", "compiled"), default="eager")
     parser.add_argument("--output", type=Path, default=Path("bench.json"))
     options = parser.parse_args()
     with claim_device() as device:
-        cpu = f"one thread, {platform.machine()} {torch.backends.cpu.get_cpu_capability()}"
+        torch.set_num_threads(options.threads)
+        cpu = f"{platform.machine()} CPU with {torch.backends.cpu.get_cpu_capability()}"
         report = {
             "setting": {
                 "device": torch.cuda.get_device_name(device) if device.type == "cuda" else cpu,
+                "threads": options.threads,
                 "torch": torch.__version__,
                 "precision": options.precision,
                 "kernels": options.kernels,

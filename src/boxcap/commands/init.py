@@ -72,7 +72,7 @@ def _own_params(params: Any, source: OwnData, name: str) -> dict[str, Path]:
     }
     sizes = len(train), sum(len(example.captions) for example in train)
     overlay(params, {"name": name, "data": data, **suited_params(*sizes)})
-    links = {data["images"]: given.images, data["captions"]: given.captions}
+    links: dict[Any, str] = {data["images"]: given.images, data["captions"]: given.captions}
     links |= {lists[split]: path for split, path in given.split_lists.items()}
     return {link: Path(path).absolute() for link, path in links.items()}
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from boxcap.data.vocabulary import END, UNKNOWN
-from boxcap.models.base import Decoder, take
+from boxcap.models.base import Decoder, branch
 from boxcap.parallel import batched
 from boxcap.training.features import Features
 
@@ -44,6 +44,7 @@ class BeamSearch:
         memory, state = decoder.prepare(decoder.standardise(annotations), present)
         # One row per live beam: its image, its rank among that image's beams, and its last word.
         image = everyone = torch.arange(images, device=annotations.device)
+        state = decoder.look(memory, image, state)
         rank, word = torch.zeros_like(image), torch.full_like(image, END)
         score = torch.zeros_like(image, dtype=decoder.mean.dtype)
         best = torch.full_like(score, -torch.inf)
@@ -77,11 +78,13 @@ class BeamSearch:
                 best[image[first]] = score[first]
                 break
             # More words only lower a score, so a beam below a finished caption is dead.
+            parents_image = image
             image, rank = ((chosen != END) & (top > best[:, None])).nonzero().unbind(1)
             if not len(image):
                 break
             parent, word, score = parent[image, rank], chosen[image, rank], top[image, rank]
-            state = take(step.state, parent)
+            shared = parent.unique(return_inverse=True)
+            state = branch(decoder, memory, parents_image, step.state, *shared)
             attention = score.new_empty(len(log_p), 0) if step.attention is None else step.attention
             history.append((parent, word, attention[parent]))
         return _trace_back(history, ending, best)

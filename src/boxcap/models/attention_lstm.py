@@ -40,7 +40,7 @@ class Soft(Decoder):
         values = self.from_context(annotations) if self.project_first else annotations
         # CUDA's embedding_bag has no bf16 gradient for its weights.
         values = values.to(annotations.dtype)
-        memory = {"keys": self.key(annotations), "values": values, "present": present}
+        memory = {"keys": 2 * self.key(annotations), "values": values, "present": present}
         return memory, {"hidden": hidden, "cell": cell}
 
     def embed(self, words: Tensor) -> Tensor:
@@ -50,23 +50,29 @@ class Soft(Decoder):
     def attend(self, memory: Memory, image: Tensor, hidden: Tensor) -> Tensor:
         """Weights over an image's annotations (eq. 8-10)."""
         keys = memory["keys"].index_select(0, image)  # (captions, slots, hidden)
-        energy: Tensor = self.energy(keys.add_(self.query(hidden)[:, None]).tanh_()).squeeze(-1)
+        # tanh(x) = 2·sigmoid(2x) - 1, which is cheaper, and the softmax ignores the constant.
+        squashed = keys.add_(self.query(hidden)[:, None], alpha=2).sigmoid_()
+        energy: Tensor = 2 * self.energy(squashed).squeeze(-1)
         return energy.masked_fill(~memory["present"][image], -torch.inf).softmax(-1)
 
-    def choose(self, alpha: Tensor, state: State) -> tuple[Tensor, Tensor]:
+    def choose(self, memory: Memory, image: Tensor, alpha: Tensor) -> tuple[Tensor, Tensor]:
         """The weights of eq. 7, and what the penalty will need."""
         return alpha, alpha
 
-    def step(self, memory: Memory, image: Tensor, state: State, word: Tensor) -> Step:
+    def look(self, memory: Memory, image: Tensor, state: State) -> State:
         alpha = self.attend(memory, image, state["hidden"])
-        weights, tally = self.choose(alpha, state)
+        weights, tally = self.choose(memory, image, alpha)
         context = weighted_sum(memory["values"], image, weights)  # eq. 7
         if not self.project_first:
             context = self.from_context(context)
-        gates, shortcut = (word + context).split(4 * self.spec.hidden, -1)
-        hidden, cell = lstm_cell(gates + self.from_hidden(state["hidden"]), state["cell"])
+        recurrent = F.pad(self.from_hidden(state["hidden"]), (0, self.spec.hidden))
+        return {"sum": context + recurrent, "cell": state["cell"], "alpha": alpha, "tally": tally}
+
+    def step(self, memory: Memory, image: Tensor, state: State, word: Tensor) -> Step:
+        gates, shortcut = (word + state["sum"]).split(4 * self.spec.hidden, -1)
+        hidden, cell = lstm_cell(gates, state["cell"])
         output = torch.cat([hidden, shortcut], -1)
-        return Step(state | {"hidden": hidden, "cell": cell}, output, alpha, tally)
+        return Step({"hidden": hidden, "cell": cell}, output, state["alpha"], state["tally"])
 
     def read_out(self, output: Tensor) -> Tensor:
         hidden, shortcut = output.chunk(2, -1)  # h, and E·w + L_z·z
@@ -74,6 +80,8 @@ class Soft(Decoder):
 
     def penalty(self, memory: Memory, trace: Trace) -> Tensor:
         """The second term of eq. 12, over real words and real slots."""
+        if self.spec.slots == 1:  # There is no choice to penalise, only the caption's length.
+            return super().penalty(memory, trace)
         neglect = (1 - trace.tally[:, : self.spec.slots]) * memory["present"][trace.image]
         return self.spec.attention_penalty * neglect.square().sum(-1)
 
@@ -94,12 +102,12 @@ class Hard(Soft):
     def prepare(self, annotations: Tensor, present: Tensor) -> tuple[Memory, State]:
         memory, state = super().prepare(annotations, present)
         chance = torch.full((len(present), 1), 0.5 * self.training, device=present.device)
-        return memory, state | {"sampled": chance.bernoulli().bool()}  # half of the images
+        return memory | {"sampled": chance.bernoulli().bool()}, state  # half of the images
 
-    def choose(self, alpha: Tensor, state: State) -> tuple[Tensor, Tensor]:
+    def choose(self, memory: Memory, image: Tensor, alpha: Tensor) -> tuple[Tensor, Tensor]:
         if not self.training:
             return alpha, alpha
-        sampled, log_alpha = state["sampled"], alpha.clamp(min=1e-12).log()
+        sampled, log_alpha = memory["sampled"][image], alpha.clamp(min=1e-12).log()
         # The Gumbel-max draw needs no check on the host, unlike `multinomial`.
         slot = (log_alpha - torch.empty_like(alpha).exponential_().log()).argmax(-1, keepdim=True)
         entropy = -(alpha * log_alpha).sum(-1, keepdim=True)

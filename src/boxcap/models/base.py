@@ -84,6 +84,10 @@ class Decoder(nn.Module):
         """All that depends on the previous word alone. Callers compute it once per word."""
         raise NotImplementedError
 
+    def look(self, memory: Memory, image: Tensor, state: State) -> State:
+        """The part of a step that needs no word. Captions that agree so far share it."""
+        return state
+
     def step(self, memory: Memory, image: Tensor, state: State, word: Tensor) -> Step:
         """One word for each caption. `image` is its row of `memory`; `word` is from `embed`."""
         raise NotImplementedError
@@ -98,8 +102,15 @@ class Decoder(nn.Module):
         return torch.zeros_like(trace.surprise)
 
 
-def take(rows: State, index: Tensor) -> State:
+def _take(rows: State, index: Tensor) -> State:
     return {name: tensor.index_select(0, index) for name, tensor in rows.items()}
+
+
+def branch(
+    decoder: Decoder, memory: Memory, image: Tensor, state: State, kept: Tensor, parent: Tensor
+) -> State:
+    """Ready the `kept` rows for their next step, and give each `parent`'s children a copy."""
+    return _take(decoder.look(memory, image[kept], _take(state, kept)), parent)
 
 
 def mean_annotation(annotations: Tensor, present: Tensor) -> Tensor:

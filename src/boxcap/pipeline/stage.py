@@ -36,9 +36,8 @@ def _contents(dep: Path) -> Iterator[tuple[str, object]]:
     for file in files:
         if not file.is_file() or "__pycache__" in file.parts:
             continue
-        if (
-            dep.parts[0] == "inputs"
-        ):  # Users' images are many, and `download` keeps no partial work.
+        # Users' images are many, and `download` keeps no partial work.
+        if dep.parts[0] == "inputs":
             yield str(file), (file.stat().st_size, file.stat().st_mtime_ns)
         else:
             yield str(file), hash_file(file)
@@ -81,7 +80,8 @@ class Stage:
     @property
     def row(self) -> dict[str, Any]:
         """This run's entry of `systems`, which its command spells out."""
-        return next(row for row in self.params["systems"] if row["system"] == self.item["system"])
+        rows: list[dict[str, Any]] = self.params["systems"]
+        return next(row for row in rows if row["system"] == self.item["system"])
 
     def input(self, pattern: str) -> Path:
         """The data dependency in dvc.yaml that matches a glob."""

@@ -89,10 +89,8 @@ def _training(
     sample = train[:1000]
     tokens = Tokens.encode(sample, vocabulary, params.tokenise.max_words)
     for system in params.systems:
-        settings, features = (
-            recipe(params.train, system),
-            Features(stores[system.features], system, device),
-        )
+        settings = recipe(params.train, system)
+        features = Features(stores[system.features], system, device)
         sizes = features.widths, features.slots, len(vocabulary), settings.hidden
         decoder = build_decoder(system.decoder, Spec(*sizes, variant=system.variant)).to(device)
         rows = [n % len(features.store) for n in range(len(sample))]

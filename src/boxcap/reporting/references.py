@@ -39,7 +39,8 @@ def _unit_fc7(store: Store, rows: Iterable[int]) -> np.ndarray:
 def _nearest(store: Store, train: range, queries: range) -> np.ndarray:
     """The most similar train images, in order. The train split streams past, a chunk at a time."""
     wanted = np.concatenate([_unit_fc7(store, rows) for rows in batched(queries, 500)])
-    cosines, images = np.empty((len(wanted), 0), np.float32), np.empty((len(wanted), 0), np.int32)
+    cosines: np.ndarray = np.empty((len(wanted), 0), np.float32)
+    images: np.ndarray = np.empty((len(wanted), 0), np.int32)
     for chunk in batched(train, 1000):
         cosines = np.hstack([cosines, wanted @ _unit_fc7(store, chunk).T])
         images = np.hstack([images, np.tile(np.array(chunk, np.int32), (len(wanted), 1))])

@@ -66,7 +66,6 @@ def write_table(captions: Iterable[str], path: Path) -> None:
     found = found[np.repeat(np.logical_and.reduceat(usable[found], starts), sizes)]
     phrases = b" ".join(map(words.__getitem__, found.tolist())).split(b"\n")
     pairs = zip(phrases[::2], phrases[1::2], strict=False)
-    entries = (
-        b"0\n%b\n%b\n" % (a.strip(), b.strip()) for a, b in pairs
-    )  # It skips the first line.
+    # METEOR ignores each entry's probability.
+    entries = (b"0\n%b\n%b\n" % (a.strip(), b.strip()) for a, b in pairs)
     path.write_bytes(gzip.compress(b"".join(entries), 1))

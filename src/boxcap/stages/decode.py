@@ -11,11 +11,14 @@ from boxcap.training.features import Features
 from boxcap.vision.store import Store
 
 
+def _attended(found: Hypothesis) -> list[int]:
+    """The slot that each word looked at most, where there was a choice."""
+    return found.attention.argmax(1).tolist() if found.attention.shape[1] > 1 else []
+
+
 def run(stage: Stage) -> None:
-    settings, manifest = (
-        stage.settings(DecodeSettings, "decode"),
-        Manifest.load(stage.input("images.json")),
-    )
+    settings = stage.settings(DecodeSettings, "decode")
+    manifest = Manifest.load(stage.input("images.json"))
     rows = manifest.rows(stage.item["split"])
     with claim_device() as device:
         model = Model.load(stage.input("models/*/*"), device)
@@ -28,9 +31,7 @@ def run(stage: Stage) -> None:
             {
                 "image_id": manifest.images[row].id,
                 "caption": model.vocabulary.decode(found.words),
-                "attended": found.attention.argmax(1).tolist()
-                if found.attention.shape[1] > 1
-                else [],
+                "attended": _attended(found),
             }
             for row, found in zip(rows, search(settings.beam), strict=True)
         ]

@@ -37,10 +37,8 @@ def job(stage: Stage, name: str, target: Path) -> None:
     system, seed = System.parse(stage.row), stage.item["seed"]
     settings = recipe(stage.node.params["train"], system)
     max_words = stage.node.params["tokenise.max_words"]
-    manifest, store = (
-        Manifest.load(stage.input("images.json")),
-        Store.open(stage.input("features/*/*")),
-    )
+    manifest = Manifest.load(stage.input("images.json"))
+    store = Store.open(stage.input("features/*/*"))
     vocabulary = Vocabulary.load(stage.input("tokens/*") / "vocabulary.txt")
     tokens = Tokens.load(stage.input("tokens/*") / "train.safetensors")
     val = load_split(stage.input("val.json"))
@@ -55,19 +53,15 @@ def job(stage: Stage, name: str, target: Path) -> None:
         decoder = build_decoder(system.decoder, spec).to(device)
 
         def validate() -> float:
-            found = BeamSearch(decoder, settings.beam, max_words).over(
-                features, manifest.rows("val")
-            )
+            search = BeamSearch(decoder, settings.beam, max_words)
+            found = search.over(features, manifest.rows("val"))
             return float(cider.per_image([vocabulary.decode(h.words) for h in found]).mean())
 
         trainer = Trainer(decoder, features, manifest.rows("train"), tokens, settings, seed)
         curve = trainer.fit(validate, stage.work / "checkpoint.pt", stage.run)
-        on_gpu = device.type == "cuda"
-        hardware = (
-            torch.cuda.get_device_name(device)
-            if on_gpu
-            else f"CPU ({torch.backends.cpu.get_cpu_capability()})"
-        )
+        hardware = f"CPU ({torch.backends.cpu.get_cpu_capability()})"
+        if device.type == "cuda":
+            hardware = torch.cuda.get_device_name(device)
 
     best = best_point(curve)
     facts = store.encoder, max_words, manifest.synthetic, best.val_cider

@@ -19,26 +19,40 @@ _BUCKET = 8
 
 
 class Batch(NamedTuple):
-    """Captions come longest first. A packed tensor holds each step's live captions in turn."""
+    """An image's captions form a tree, in which those that begin alike share their first steps.
 
-    live: list[int]  # how many captions take each step
+    A packed tensor holds each step's entries in turn.
+    """
+
+    parents: list[int]  # for each step, how many of the nodes before it go on
+    nodes: list[int]  # for each step, how many nodes it has
+    kept: Tensor  # packed by parent: its row among the nodes before, or among the images
+    parent: Tensor  # packed by node: its row among the step's parents
+    previous: Tensor  # packed by node: the word that leads to it, into `distinct`
+    distinct: Tensor
+    node: Tensor  # packed by word: the node that predicts it
+    target: Tensor  # packed by word
+    caption: Tensor  # packed by word
     image: Tensor  # (captions,) into the batch's images
     words: Tensor  # (captions, steps) padded with <end>
     weight: Tensor  # (captions,)
-    distinct: Tensor  # the words that come before some target
-    previous: Tensor  # packed, into `distinct`
-    target: Tensor  # packed
-    caption: Tensor  # packed
 
 
 def _round_up(count: int) -> int:
     return count + -count % _BUCKET
 
 
+def _merge(values: np.ndarray, static: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Where each distinct value first stands, and which of them each value is."""
+    if static:
+        return np.arange(len(values)), np.arange(len(values))
+    return np.unique(values, return_index=True, return_inverse=True)[1:]
+
+
 def pack(
     captions: list[np.ndarray], image: np.ndarray, device: torch.device, static: bool
 ) -> Batch:
-    """`static` keeps finished captions in the loop, so that few shapes occur and graphs replay."""
+    """`static` shares nothing and keeps finished captions: few shapes occur, so graphs replay."""
     order = sorted(range(len(captions)), key=lambda n: -len(captions[n]))
     lengths = np.array([len(captions[n]) for n in order])
     steps = _round_up(lengths[0]) if static else lengths[0]
@@ -46,15 +60,25 @@ def pack(
     words = np.full(real.shape, END)
     words[real] = np.concatenate([captions[n] for n in order])
     taken = np.ones_like(real) if static else real
+
+    levels, node, made = [], image[order], 0
+    for t, live in enumerate(taken.sum(0)):
+        before = words[:live, t - 1] if t else np.full(live, END)
+        going_on, parent = _merge(node[:live], static)
+        kept = node[going_on]
+        firsts, node = _merge(before * live + parent, static)
+        levels.append((kept, parent[firsts], before[firsts], made + node))
+        made += len(firsts)
+    kept, parent, before, node = map(np.concatenate, zip(*levels, strict=True))
+    firsts, previous = _merge(before, static)
+
     step, caption = np.nonzero(taken.T)
-    before = np.where(step > 0, words[caption, step - 1], END)
-    distinct, previous = (
-        (before, np.arange(len(before))) if static else np.unique(before, return_inverse=True)
-    )
     target = np.where(real, words, IGNORED)[caption, step]
     weight = np.full(len(captions), 1 / len(captions), np.float32)
-    arrays = (image[order], words, weight, distinct, previous, target, caption.copy())
-    return Batch(taken.sum(0).tolist(), *(to_device(array, device) for array in arrays))
+    tree = kept, parent, previous, before[firsts], node
+    arrays = (*tree, target, caption.copy(), image[order], words, weight)
+    parents, nodes = ([len(level[n]) for level in levels] for n in (0, 1))
+    return Batch(parents, nodes, *(to_device(array, device) for array in arrays))
 
 
 class Batches:

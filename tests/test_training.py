@@ -1,0 +1,78 @@
+import copy
+from collections import Counter
+
+import numpy as np
+import pytest
+import tiny
+import torch
+
+from benchmarks import plain
+from boxcap.data.tokens import Tokens
+from boxcap.data.vocabulary import END
+from boxcap.errors import BoxcapError
+from boxcap.training.batches import Batches
+
+
+def weights_of(trainer):
+    return copy.deepcopy(trainer.decoder.state_dict())
+
+
+def test_a_step_is_clipped_sgd_with_momentum_and_a_halving_rate():
+    trainer = tiny.trainer(dropout=0, halve_every=2, clip=2)
+    twin = copy.deepcopy(trainer.decoder)
+    optimiser = torch.optim.SGD(twin.parameters(), 0.02, 0.9)
+    schedule = torch.optim.lr_scheduler.StepLR(optimiser, 2, 0.5)
+    for step in range(5):
+        images, batch = trainer.batches.at(step, tiny.CPU)
+        captions = [words[: words.index(END) + 1] for words in batch.words.tolist()]
+        plain.train_step(twin, optimiser, 2, *trainer.features[images], captions, batch.image)
+        schedule.step()
+    trainer.advance(range(5))
+    torch.testing.assert_close(trainer.decoder.state_dict(), twin.state_dict())
+
+
+def test_an_epoch_uses_each_caption_once_however_many_an_image_has():
+    words = np.array([[n, END] for n in range(2, 14)]).ravel()
+    batches = Batches(Tokens(words, 2 * np.arange(13), np.array([0, 1, 8, 12])), 4, seed=0)
+    seen = Counter()
+    for step in range(3):
+        images, batch = batches.at(step, tiny.CPU)
+        seen.update(zip(batch.words[:, 0].tolist(), images[batch.image].tolist(), strict=True))
+    assert seen == Counter(zip(range(2, 14), [0] + [1] * 7 + [2] * 4, strict=True))
+
+
+@pytest.mark.parametrize("variant", [None, "hard"])
+def test_a_resumed_run_ends_with_the_same_weights(tmp_path, variant):
+    whole = tiny.trainer(variant=variant)
+    curve = whole.fit(iter([1, 3, 2, 4]).__next__, tmp_path / "whole.pt")
+    with pytest.raises(StopIteration):  # It dies in its third validation.
+        tiny.trainer(variant=variant).fit(iter([1, 3]).__next__, tmp_path / "broken.pt")
+    resumed = tiny.trainer(variant=variant)
+    assert resumed.fit(iter([2, 4]).__next__, tmp_path / "broken.pt") == curve
+    torch.testing.assert_close(weights_of(resumed), weights_of(whole), rtol=0, atol=0)
+
+
+def test_training_stops_on_a_plateau_with_the_best_weights(tmp_path):
+    trainer, seen = tiny.trainer(max_steps=1000), []
+
+    def validate():
+        seen.append(weights_of(trainer))
+        return [1, 5, 2, 5, 3][len(seen) - 1]
+
+    assert trainer.fit(validate, tmp_path / "checkpoint.pt")[-1].step == 25
+    torch.testing.assert_close(weights_of(trainer), seen[1], rtol=0, atol=0)
+
+
+def test_a_loss_that_is_not_finite_stops_the_run_and_names_the_step(tmp_path):
+    with pytest.raises(BoxcapError, match=r"not finite at step [23]\b"):
+        tiny.trainer(lr=1e38).fit(float, tmp_path / "checkpoint.pt")
+    assert not list(tmp_path.iterdir())
+
+
+def test_statistics_skip_empty_slots_and_other_splits():
+    features = tiny.trainer().features
+    shard = features.store.shards[0]
+    shard["present"][0, 2], shard["obj"][0, 2], shard["obj"][4:] = False, 99, 99
+    values = shard["obj"][:4][shard["present"][:4]].astype(float)
+    found = torch.stack(features.statistics(range(4)))
+    np.testing.assert_allclose(found, [values.mean(0), values.var(0)], atol=1e-5)
