@@ -259,8 +259,6 @@ stages:
     cmd: sh workflow/stage.sh log ${item.name}
     deps:
     - results/${item.name}
-    # A dependency, so that a deleted store is refilled. DVC could overwrite an output.
-    - mlflow.db
     - src/boxcap/data/dataset.py
     - src/boxcap/data/manifest.py
     - src/boxcap/data/vocabulary.py
@@ -270,6 +268,9 @@ stages:
     - src/boxcap/reporting/tracking.py
     - src/boxcap/settings.py
     - src/boxcap/stages/log.py
+    outs:
+    # DVC never deletes, caches or restores this. It only sees that a deleted store needs refilling.
+    - mlflow.db: {cache: false, persist: true}
 
 metrics:
 - results/${name}/metrics.json

@@ -22,3 +22,22 @@ def real_data():
     if not (folder := os.environ.get("BOXCAP_TEST_DATA")):
         pytest.skip("BOXCAP_TEST_DATA names no folder of real data")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def built(tmp_path_factory):
+    """A finished experiment that every worker shares. Tests that change it take `project`."""
+    from filelock import FileLock
+    from project import Project, build_scenes
+
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "built"
+    with FileLock(f"{folder}.lock"):
+        if not folder.exists():
+            build_scenes(folder)
+    return Project(folder / "my café")
+
+
+@pytest.fixture
+def project(built, tmp_path):
+    return built.copy(tmp_path / "a copy")

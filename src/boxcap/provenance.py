@@ -13,13 +13,17 @@ def _git(*arguments: str) -> str:
     return subprocess.run(["git", *arguments], capture_output=True, text=True, check=False).stdout
 
 
+def commit() -> str:
+    return _git("rev-parse", "--verify", "--quiet", "HEAD").strip()
+
+
 def provenance(hardware: str) -> dict[str, Any]:
     packages = {}
     for name in _PACKAGES:
         with suppress(PackageNotFoundError):
             packages[name] = version(name)
     return {
-        "commit": _git("rev-parse", "--verify", "--quiet", "HEAD").strip(),
+        "commit": commit(),
         "uncommitted_code": bool(_git("status", "--porcelain", "src", "dvc.yaml")),
         "hardware": f"{platform.system()} {platform.machine()}, {hardware}",
         "packages": {"python": platform.python_version(), **packages},

@@ -14,6 +14,7 @@ from dvc.parsing import DataResolver
 from dvc.utils.serialize import load_yaml
 
 from boxcap.errors import BoxcapError
+from boxcap.files import hash_value
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,22 @@ def with_descendants(names: Iterable[str], nodes: Mapping[str, Node]) -> list[st
         if found.intersection(above):
             found.add(name)
     return [name for name in nodes if name in found]
+
+
+def with_ancestors(targets: Iterable[Node], nodes: Mapping[str, Node]) -> dict[str, Node]:
+    found = {node.name: node for node in targets}
+    for name, node in reversed(list(nodes.items())):
+        if any(later.follows(node) for later in found.values()):
+            found[name] = node
+    return {name: node for name, node in nodes.items() if name in found}
+
+
+def signatures(nodes: Mapping[str, Node]) -> dict[str, str]:
+    """With the same code and data, stages with the same signature do the same work."""
+    found: dict[str, str] = {}
+    for name, above in parents(nodes).items():
+        found[name] = hash_value([nodes[name].cmd, nodes[name].params, [found[n] for n in above]])
+    return found
 
 
 def outline(params: Mapping[str, Any]) -> dict[str, list[str]]:

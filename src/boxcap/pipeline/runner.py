@@ -12,7 +12,7 @@ from boxcap.errors import BoxcapError
 from boxcap.pipeline.jobs import run_job
 from boxcap.pipeline.params import read_params
 from boxcap.pipeline.preflight import preflight_if_long
-from boxcap.pipeline.stage import Stage, find_node
+from boxcap.pipeline.stage import STORE, Stage, find_node
 from boxcap.scoring.java import require_java
 
 
@@ -36,7 +36,7 @@ def run_stage(arguments: Sequence[str]) -> None:
         stage.check_unchanged()
         if os.getppid() != caller:
             raise BoxcapError(f"DVC stopped during `{stage.node.title}`. Run again to finish.")
-        for out in map(Path, stage.node.outs):
+        for out in (Path(out) for out in stage.node.outs if out != STORE):
             out.parent.mkdir(parents=True, exist_ok=True)
             shutil.rmtree(out, ignore_errors=True)
             (stage.work / "out" / out).replace(out)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from boxcap.errors import BoxcapError
 from boxcap.files import hash_file, hash_value
-from boxcap.pipeline.graph import Node, read_yaml, resolve, run_name
+from boxcap.pipeline.graph import Node, overlap, read_yaml, resolve, run_name
 from boxcap.settings import Settings
 
 if TYPE_CHECKING:
@@ -43,8 +43,9 @@ def _contents(dep: Path) -> Iterator[tuple[str, object]]:
             yield str(file), hash_file(file)
 
 
-def fingerprint(node: Node) -> dict[str, object]:
-    files = (pair for dep in node.deps if dep != STORE for pair in _contents(Path(dep)))
+def fingerprint(node: Node, without: Sequence[str] = ()) -> dict[str, object]:
+    deps = (dep for dep in node.deps if not any(overlap(dep, other) for other in without))
+    files = (pair for dep in deps for pair in _contents(Path(dep)))
     return {"its command": node.cmd, **node.params, **dict(files)}
 
 

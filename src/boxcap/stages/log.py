@@ -27,5 +27,5 @@ def run(stage: Stage) -> None:
         table = [{k: x if k == "system" else float(x) for k, x in row.items()} for row in rows]
         files = [*sorted(folder.glob("table1.*")), folder / "claims.md", folder / "params.yaml"]
         mlflow.log(Entry("table1", files=files, table=table, commit=commit))
-    # DVC needs this dependency to exist, even where the store is elsewhere.
+    # DVC needs this output to exist, even where the store is elsewhere.
     Path(STORE).open("a").close()

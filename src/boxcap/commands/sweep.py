@@ -1,0 +1,87 @@
+"""`boxcap sweep`"""
+
+import shlex
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean
+
+from boxcap.errors import BoxcapError
+from boxcap.files import hash_value, write_text
+from boxcap.parallel import cores
+from boxcap.pipeline.graph import resolve, signatures
+from boxcap.pipeline.jobs import local_gpus
+from boxcap.pipeline.params import read_params
+from boxcap.pipeline.stage import STORE, home
+from boxcap.pipeline.status import stale_stages
+from boxcap.provenance import commit
+from boxcap.reporting.document import Table, markdown
+from boxcap.reporting.plots import plot_sweep
+from boxcap.reporting.tracking import Entry, tracker
+from boxcap.sweeping.experiments import Outcome, check_tracked, run_points
+from boxcap.sweeping.grid import affects, make_points, parse_grid
+
+
+def _mean(outcome: Outcome) -> float:
+    return fmean(outcome.ciders.values())
+
+
+def _table(ranked: Sequence[Outcome]) -> str:
+    header = [*ranked[0].point.values, "Mean", *ranked[0].ciders, "Experiment"]
+    rows = [
+        [
+            *map(str, outcome.point.values.values()),
+            *(f"{cider:.1f}" for cider in (_mean(outcome), *outcome.ciders.values())),
+            outcome.name,
+        ]
+        for outcome in ranked
+    ]
+    return markdown([Table("Validation CIDEr, the best first", header, rows)])
+
+
+def _report(title: str, experiment: str, ranked: Sequence[Outcome]) -> None:
+    stem = Path("sweeps", f"{experiment}-{hash_value([o.name for o in ranked])[:8]}")
+    files = stem.with_suffix(".md"), stem.with_suffix(".png")
+    write_text(files[0], _table(ranked))
+    plot_sweep([(outcome.point.label, outcome.ciders) for outcome in ranked], files[1])
+    settings = [word for override in ranked[0].point.overrides for word in ("-S", override)]
+    print(f"\n{_table(ranked)}\nSaved as {files[0]} and {files[1]}")
+    print(f"To adopt the best point: {shlex.join(['dvc', 'exp', 'run', *settings])}")
+    with tracker(home() / STORE, experiment) as mlflow:
+        parent = mlflow.log(Entry(title, files=files[:1], commit=commit()))
+        for outcome in ranked:
+            scores = {f"{system}.val.CIDEr": x for system, x in outcome.ciders.items()}
+            values = outcome.point.values | {"experiment": outcome.name}
+            scores |= {"val.CIDEr": _mean(outcome)}
+            mlflow.log(Entry(outcome.point.label, values, scores, parent=parent, commit=commit()))
+
+
+def run(grid: list[str], systems: list[str] | None, jobs: int | None) -> int:
+    if jobs is not None and jobs < 1:
+        raise BoxcapError(f"--jobs is {jobs}. Use 1 or more.")
+    params, values = read_params(), parse_grid(grid)
+    systems = systems or [row["system"] for row in params["systems"]]
+    points = make_points(values, params, systems)
+    check_tracked(points)
+    for row in params["systems"]:
+        idle = [key for key in values if not affects(key, row)]
+        if idle and row["system"] in systems:
+            print(f"{', '.join(idle)} has no effect on {row['system']}.", file=sys.stderr)
+
+    nodes = resolve(params)
+    stale = stale_stages(nodes)
+    done = {work for name, work in signatures(nodes).items() if name not in stale}
+    outcomes = []
+    for outcome in run_points(points, done, jobs or local_gpus() or cores()):
+        result = f"CIDEr {_mean(outcome):.1f}" if outcome.ciders else "failed"
+        print(f"{outcome.point.label}: {result}. {outcome.note}".strip(), file=sys.stderr)
+        outcomes.append(outcome)
+    outcomes.sort(key=lambda outcome: points.index(outcome.point))
+    if finished := [outcome for outcome in outcomes if outcome.ciders]:
+        _report(
+            f"sweep {' '.join(grid)}", params["name"], sorted(finished, key=_mean, reverse=True)
+        )
+    for outcome in outcomes:
+        if not outcome.ciders:
+            print(f"Failed: {outcome.point.label}: {outcome.note}")
+    return int(len(finished) < len(outcomes))

@@ -1,0 +1,139 @@
+"""A real experiment with tiny random networks, driven as users drive it."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+import torch
+from safetensors.torch import save_file
+
+from benchmarks import inputs
+from boxcap.files import hash_file
+from boxcap.pipeline.presets import from_text, overlay, to_text
+from boxcap.pipeline.status import with_this_python
+
+ENVIRONMENT = with_this_python() | {"CUDA_VISIBLE_DEVICES": "", "BOXCAP_CORES": "2"}
+for name in ("COCO_DIR", "MLFLOW_TRACKING_URI", "DVC_ROOT", "BOXCAP_PROFILE"):
+    ENVIRONMENT.pop(name, None)
+TRAIN = {"hidden": 16, "batch": 20, "lr": 0.05, "eval_every": 20, "max_steps": 60}
+
+
+def pinned(folder):
+    digest = hash_file(folder / "model.safetensors")
+    return {"weights": {"source": str(folder), "revision": None, "sha256": digest}}
+
+
+def saved_weights(folder, state):
+    folder.mkdir(parents=True)
+    save_file(state, folder / "model.safetensors")
+    return pinned(folder)
+
+
+def tiny_vgg(folder):
+    return saved_weights(folder, inputs.vgg_weights(shrink=16))
+
+
+def tiny_detr(folder):
+    from transformers import DetrConfig, DetrForObjectDetection, ResNetConfig
+
+    body = ResNetConfig(embedding_size=8, hidden_sizes=[8] * 4, depths=[1] * 4)
+    sizes = {"encoder_layers": 1, "decoder_layers": 1, "encoder_ffn_dim": 8, "decoder_ffn_dim": 8}
+    torch.manual_seed(0)
+    config = DetrConfig(backbone_config=body, d_model=32, num_queries=12, init_std=0.3, **sizes)
+    DetrForObjectDetection(config).save_pretrained(folder)
+    return pinned(folder)
+
+
+class Project:
+    def __init__(self, root):
+        self.root = Path(root)
+
+    @classmethod
+    def create(cls, root, *options):
+        root.parent.mkdir(parents=True, exist_ok=True)
+        cls(root.parent).run("boxcap", "init", root, *options)
+        return cls(root)
+
+    def __truediv__(self, path):
+        return self.root / path
+
+    def copy(self, root):
+        return Project(shutil.copytree(self.root, root, symlinks=True))
+
+    def start(self, *command, **environment):
+        return subprocess.Popen(
+            list(map(str, command)),
+            cwd=self.root,
+            env=ENVIRONMENT | environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            start_new_session=True,
+        )
+
+    def run(self, *command, fails=False, **environment):
+        process = self.start(*command, **environment)
+        output = process.communicate()[0]
+        assert bool(process.returncode) == fails, output
+        assert "Traceback" not in output, output
+        return output
+
+    def repro(self, *arguments, **options):
+        """The stages that really ran."""
+        output = self.run("dvc", "repro", *arguments, **options)
+        return re.findall(r"Running stage '(.*)'", output)
+
+    def commit(self):
+        self.run("git", "add", "--all")
+        self.run("git", "commit", "--message", "Run")
+
+    def read(self, path):
+        return json.loads((self / path).read_text())
+
+    def params(self):
+        return from_text((self / "params.yaml").read_text())
+
+    def set(self, **changes):
+        params = self.params()
+        overlay(params, changes)
+        (self / "params.yaml").write_text(to_text(params))
+
+    def edit(self, path, old="\n", new="\n# edited\n"):
+        text = (self / path).read_text()
+        assert old in text
+        head, _, tail = text.rpartition(old)
+        (self / path).unlink()  # It may be a link into DVC's cache.
+        (self / path).write_text(head + new + tail)
+
+    def wait_for(self, pattern, process):
+        while not (found := sorted(self.root.glob(pattern))):
+            assert process.poll() is None, process.communicate()[0]
+            time.sleep(0.01)
+        return found
+
+
+def kill(process):
+    os.killpg(process.pid, 9)
+    process.communicate()
+
+
+def build_scenes(folder):
+    """Two systems on 24 scenes, under a path with a space and an accent."""
+    project = Project.create(folder / "my café")
+    rows = [row for row in project.params()["systems"] if row["system"] in ("paper", "nic")]
+    project.set(
+        systems=rows,
+        features={"regions": {}},
+        data={"source": "scenes", "seed": 0, "train": 12, "val": 4, "test": 8},
+        tokenise={"min_count": 2},
+        detect={"size": 64, "shard_images": 12, **tiny_detr(folder / "detr")},
+        extract=tiny_vgg(folder / "vgg"),
+        train=TRAIN,
+        report={"resamples": 200},
+    )
+    project.run("dvc", "repro")
+    project.commit()
