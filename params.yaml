@@ -47,13 +47,13 @@ train:
   dropout: 0.5
   attention_penalty: 0.33   # lambda in equation 12
   batch: 100                # captions
-  lr: 0.03
+  lr: 0.01
   momentum: 0.9
-  halve_every: 200          # steps between halvings of the rate
+  halve_every: 500          # steps between halvings of the rate
   clip: 25                  # the largest gradient norm
-  eval_every: 50            # steps between validations, and between checkpoints
-  patience: 3               # validations without a better CIDEr that make a plateau
-  max_steps: 600            # the table flags a row that gets this far
+  eval_every: 100           # steps between validations, and between checkpoints
+  patience: 4               # validations without a better CIDEr that make a plateau
+  max_steps: 1600           # the table flags a row that gets this far
   beam: 4                   # the width for choosing the checkpoint
   precision: fp32           # or bf16
   kernels: eager            # or compiled: torch.compile, with CUDA graphs on a GPU

@@ -10,7 +10,8 @@ from benchmarks import plain
 from boxcap.data.tokens import Tokens
 from boxcap.data.vocabulary import END
 from boxcap.errors import BoxcapError
-from boxcap.training.batches import Batches
+from boxcap.training.batches import Batches, pack
+from boxcap.training.loss import caption_loss
 
 
 def weights_of(trainer):
@@ -76,3 +77,22 @@ def test_statistics_skip_empty_slots_and_other_splits():
     values = shard["obj"][:4][shard["present"][:4]].astype(float)
     found = torch.stack(features.statistics(range(4)))
     np.testing.assert_allclose(found, [values.mean(0), values.var(0)], atol=1e-5)
+
+
+@pytest.mark.parametrize(("name", "variant"), tiny.DECODERS)
+def test_the_loss_traces_as_one_graph_that_later_batches_reuse(name, variant):
+    """CUDA graphs need this: no value goes to the host, and few shapes occur."""
+    trainer, graphs = tiny.trainer(name, variant), []
+    torch.compiler.reset()
+
+    def backend(graph, inputs):
+        graphs.append(graph)
+        return graph
+
+    traced = torch.compile(caption_loss, backend=backend, fullgraph=True, dynamic=False)
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        captions = [np.append(rng.integers(2, 30, rng.integers(1, 7)), END) for _ in range(5)]
+        batch = pack(captions, rng.integers(3, size=5), tiny.CPU, static=True)
+        assert traced(trainer.decoder, *trainer.features[range(3)], batch).isfinite()
+    assert len(graphs) == 1

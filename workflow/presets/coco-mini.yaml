@@ -35,8 +35,6 @@ features:
 
 train:
   hidden: 256
-  lr: 0.01
-  halve_every: 600
-  eval_every: 100
-  patience: 4
-  max_steps: 2400
+  halve_every: 750
+  eval_every: 125
+  max_steps: 2500

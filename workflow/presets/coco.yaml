@@ -55,7 +55,7 @@ features:
 
 train:
   hidden: 1000
-  lr: 0.01
+  lr: 0.01                  # the paper's, for every row
   halve_every: 20000
   eval_every: 2000
   patience: 10

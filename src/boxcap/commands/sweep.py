@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 
+from filelock import FileLock
+
 from boxcap.errors import BoxcapError
 from boxcap.files import hash_value, write_text
 from boxcap.parallel import cores
@@ -59,6 +61,13 @@ def _report(title: str, experiment: str, ranked: Sequence[Outcome]) -> None:
 def run(grid: list[str], systems: list[str] | None, jobs: int | None) -> int:
     if jobs is not None and jobs < 1:
         raise BoxcapError(f"--jobs is {jobs}. Use 1 or more.")
+    read_params()
+    # DVC edits params.yaml for a moment as each point starts, and a second sweep could read that.
+    with FileLock(".work/sweep.lock"):
+        return _sweep(grid, systems, jobs)
+
+
+def _sweep(grid: list[str], systems: list[str] | None, jobs: int | None) -> int:
     params, values = read_params(), parse_grid(grid)
     systems = systems or [row["system"] for row in params["systems"]]
     points = make_points(values, params, systems)

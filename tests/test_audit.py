@@ -1,0 +1,84 @@
+import json
+import re
+
+import pytest
+from project import Project
+
+from boxcap.commands import audit
+from boxcap.data.dataset import load_split
+from boxcap.data.vocabulary import words
+
+CAPTIONS = "results/demo/captions/paper-0.json"
+
+
+@pytest.fixture
+def clone(built, tmp_path):
+    """It has no images, features or models."""
+    built.run("git", "clone", ".", tmp_path / "clone")
+    return Project(tmp_path / "clone")
+
+
+def change(project, path, how):
+    value = project.read(path)
+    how(value)
+    (project / path).unlink()
+    (project / path).write_text(json.dumps(value))
+
+
+def other_digit(project, path, pattern):
+    found = re.search(pattern, (project / path).read_text())[0]
+    project.edit(path, found, f"{found[:-1]}{(int(found[-1]) + 1) % 10}")
+
+
+def test_an_untouched_clone_passes(clone):
+    lines = clone.run("boxcap", "audit").splitlines()
+    assert len(lines) == 14
+    assert all(line.startswith("ok") for line in lines)
+
+
+TAMPERING = {
+    "table1.csv follows": lambda p: other_digit(p, "results/demo/table1.csv", r"paper,\d+\.\d\d"),
+    "table1.md follows": lambda p: other_digit(p, "results/demo/table1.md", r"\| nic.*?\d\.\d"),
+    "table1.tex follows": lambda p: other_digit(p, "results/demo/table1.tex", r" nic.*?\d\.\d"),
+    "metrics.json follows": lambda p: change(p, CAPTIONS, lambda c: c[0].update(caption="of")),
+    "covers exactly.*1 images have no caption": lambda p: change(p, CAPTIONS, list.pop),
+    "splits are disjoint.*train differs": lambda p: change(
+        p, "results/demo/split.json", lambda s: s["train"].append(s["test"].pop())
+    ),
+    "vocabulary.*zebra": lambda p: p.edit("results/demo/vocabulary.txt", "\n", "\nzebra\n"),
+    "params have changed.*`decode paper-0 val`: decode.beam": lambda p: p.set(decode={"beam": 2}),
+    "params have changed.*`train paper-0`: train.lr in the results": lambda p: p.edit(
+        "results/demo/params.yaml", "lr: 0.05", "lr: 0.01"
+    ),
+    "code has changed since: `train nic-0`": lambda p: p.edit("src/boxcap/models/nic.py"),
+    "dvc.lock: results/demo is not what": lambda p: (p / "results/demo/extra").touch(),
+}
+
+
+@pytest.mark.parametrize("failure", TAMPERING)
+def test_tampering_fails_the_audit(clone, monkeypatch, capsys, failure):
+    TAMPERING[failure](clone)
+    monkeypatch.chdir(clone.root)
+    assert audit.run(None, None) == 1
+    assert re.search(f"(?m)^FAIL.*{failure}", capsys.readouterr().out)
+
+
+def test_a_rerun_passes(clone):
+    assert "8 of 8 captions are the same" in clone.run("boxcap", "audit", "--rerun", "nic")
+    assert clone.run("git", "status", "--porcelain") == ""
+
+
+def test_only_a_rerun_catches_references_that_were_passed_off_and_rescored(project):
+    test = load_split(project / "data/demo/test.json")
+    known = set((project / "tokens/demo/vocabulary.txt").read_text().split())
+
+    def cheat(results):
+        for result, example in zip(results, test, strict=True):
+            reference = words(next(iter(example.captions.values())))
+            result["caption"] = " ".join(word for word in reference if word in known)
+
+    change(project, "captions/demo/test/paper-0.json", cheat)
+    project.run("dvc", "commit", "--force", "decode@demo-row0-0-test")
+    project.repro("report")
+    output = project.run("boxcap", "audit", "--rerun", "paper", fails=True)
+    assert re.findall("(?m)^FAIL +(.*?):", output) == ["paper follows from the code"]
