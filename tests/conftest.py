@@ -3,10 +3,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from hypothesis import settings
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
-settings.load_profile("seeded")
 torch.set_num_threads(1)
 
 

@@ -4,8 +4,10 @@ import json
 import os
 import signal
 import time
+from pathlib import Path
 
 import pytest
+import torch
 from project import TRAIN, kill
 
 from boxcap.errors import one_message
@@ -114,8 +116,6 @@ def test_missing_java_stops_a_long_stage_before_it_starts(project, tmp_path):
 
 @pytest.mark.skipif(not os.access("/dev/full", os.W_OK), reason="needs /dev/full")
 def test_a_full_disk_is_one_message_even_inside_torch():
-    import torch
-
-    with pytest.raises(SystemExit, match="the disk is full"), one_message():
-        with open("/dev/full", "wb", buffering=0) as file:  # noqa: PTH123
-            torch.save(torch.zeros(10_000), file)
+    full = Path("/dev/full").open("wb", buffering=0)  # noqa: SIM115
+    with full, pytest.raises(SystemExit, match="the disk is full"), one_message():
+        torch.save(torch.zeros(10_000), full)

@@ -3,7 +3,7 @@ import sys
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from project import Project
 from pycocoevalcap.cider.cider import Cider as TheirCider
@@ -90,6 +90,7 @@ def test_missing_repeated_and_unknown_images_are_counted_and_named():
         scores(captions=[(1, "a"), (1, "b"), (9, "c")])
 
 
+@settings(derandomize=True, deadline=None, database=None, max_examples=40)
 @given(st.lists(st.tuples(texts, st.lists(texts, min_size=1, max_size=4)), min_size=2, max_size=5))
 def test_sparse_cider_equals_pycocoevalcaps(images):
     captions, references = zip(*images, strict=True)

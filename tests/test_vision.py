@@ -93,13 +93,18 @@ def test_one_object_under_several_labels_takes_one_slot_and_no_score_is_too_low(
     assert not top_boxes(Candidates(*(part[:0] for part in found)), 5, 0.5)["present"].any()
 
 
-@torch.inference_mode()
-def test_faster_rcnn_finds_torchvisions_own_best_box():
+def random_faster_rcnn():
     torch.manual_seed(0)
     model = faster_rcnn.architecture().eval()
     for name, buffer in model.named_buffers():
         if name.endswith("bn3.weight"):  # Untrained residual blocks would grow without bound.
             buffer.fill_(0.1)
+    return model
+
+
+@torch.inference_mode()
+def test_faster_rcnn_finds_torchvisions_own_best_box():
+    model = random_faster_rcnn()
     model.transform.min_size, model.roi_heads.score_thresh = (96,), 0
     model.rpn._post_nms_top_n["testing"] = 50
     pixels = torch.rand(1, 3, 96, 128)

@@ -1,0 +1,114 @@
+"""Run the pipeline at full COCO's size, and at a tenth of it, on generated data.
+
+Tiny images stand in for COCO's, and random numbers for `extract`'s output. Every other stage is the
+real one, with the paper's sizes. It prints each stage's time and private memory.
+"""
+
+import argparse
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import chdir, suppress
+from pathlib import Path
+
+import numpy as np
+import psutil
+from tabulate import tabulate
+
+from benchmarks import inputs
+from benchmarks.archives import data_params, serving, write_archives
+from boxcap.commands import init
+from boxcap.pipeline.graph import resolve
+from boxcap.pipeline.presets import PARAMS, from_text, overlay, plain, switch, to_text
+from boxcap.pipeline.status import with_this_python
+from boxcap.vision.store import assemble, shard_rows, write_shard
+
+SPLITS = {"train": 82_783, "restval": 30_504, "val": 5000, "test": 5000}
+STEPS = {"paper": 200, "soft-attention": 30}
+SETS = {
+    "regions": (6, {"obj": 4096, "loc": 4096, "detector": 1024, "geometry": 5}),
+    "grid": (196, {"conv5": 512}),
+}
+MOST_MEMORY, SPARE_DISK = 4e9, 8e9
+MOST_GROWTH = 15  # for ten times the work
+
+
+def watch(command):
+    """Seconds, and the most private memory of any one process."""
+    start, most = time.perf_counter(), 0
+    process = psutil.Popen(command, env=with_this_python(), stdout=subprocess.DEVNULL)
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            for each in [process, *process.children(recursive=True)]:
+                memory = each.memory_info()
+                most = max(most, memory.rss - getattr(memory, "shared", 0))
+        time.sleep(0.1)
+    if process.returncode:
+        sys.exit(f"`{shlex.join(command)}` failed.")
+    return time.perf_counter() - start, most
+
+
+def write_store(name, images):
+    slots, widths = SETS[name]
+    block = inputs.features(np.random.default_rng(0), 256, slots, **widths)
+    if images * block.itemsize + SPARE_DISK > shutil.disk_usage(".").free:
+        return False
+    with tempfile.TemporaryDirectory(dir=".") as folder:
+        shards = {Path(folder, file): len(rows) for file, rows in shard_rows(images, 4096).items()}
+        for path, count in shards.items():
+            write_shard(path, (block[: count - at] for at in range(0, count, len(block))), count)
+        assemble(Path("features/coco", name), list(shards), {})
+    return True
+
+
+def rehearse(scale):
+    """In an empty working folder. Yields each stage's title and its cost."""
+    sizes = [round(scale * size) for size in SPLITS.values()]
+    ids = np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
+    write_archives(Path("host"), dict(zip(SPLITS, map(np.ndarray.tolist, ids), strict=True)))
+    init.run(Path(), None, None)
+    systems = [
+        name for name, set_ in zip(STEPS, SETS, strict=True) if write_store(set_, sum(sizes))
+    ]
+    if "paper" not in systems:
+        sys.exit("The rehearsal needs 22 GB of disk, or 47 GB with the grid.")
+    switch("coco", systems, None, discard=False)
+    params = from_text(PARAMS.read_text())
+    for row in params["systems"]:
+        row["train"] = {"max_steps": round(scale * STEPS[row["system"]])}
+    with serving(Path("host").absolute()) as url:
+        overlay(params, {"data": data_params(Path("host"), url)})
+        params["decode"]["compare_beams"] = {}
+        PARAMS.write_text(to_text(params))
+        for node in resolve(plain(params)).values():
+            if node.kind in ("download", "tokenise"):
+                yield node.title, watch(["dvc", "repro", node.name])
+            elif node.kind not in ("detect", "extract"):
+                yield node.title, watch(shlex.split(node.cmd))
+
+
+def main():
+    parser = argparse.ArgumentParser("python -m benchmarks.rehearsal", description=__doc__)
+    parser.add_argument("--folder", type=Path, default=Path(".work"), help="for up to 40 GB")
+    folder = parser.parse_args().folder.absolute()
+    folder.mkdir(exist_ok=True)
+    costs = {0.1: {}, 1: {}}
+    for scale, found in costs.items():
+        with tempfile.TemporaryDirectory(dir=folder) as scratch, chdir(scratch):
+            for title, cost in rehearse(scale):
+                print(f"{scale:.0%} {title}: {cost[0]:.0f} s, {cost[1] / 1e9:.1f} GB", flush=True)
+                found[title] = cost
+    rows = [
+        (title, costs[0.1][title][0], seconds, seconds / costs[0.1][title][0], memory / 1e9)
+        for title, (seconds, memory) in costs[1].items()
+    ]
+    header = ("Stage", "A tenth, s", "Full, s", "Growth", "Private memory, GB")
+    print(tabulate(rows, header, "pipe", floatfmt=".1f"))
+    if over := [r[0] for r in rows if r[3] > MOST_GROWTH or r[4] * 1e9 > MOST_MEMORY]:
+        sys.exit(f"Too slow or too large: {', '.join(over)}")
+
+
+main()

@@ -1,0 +1,114 @@
+"""`boxcap init`, presets and the wheel."""
+
+import json
+import sys
+import zipfile
+
+import numpy as np
+import pytest
+from imports import ROOT
+from project import Project
+
+from benchmarks import inputs
+from boxcap.commands import init
+from boxcap.errors import BoxcapError
+from boxcap.pipeline.params import read_params, validate
+from boxcap.pipeline.presets import load_preset, plain, switch
+
+
+def test_adding_changing_or_removing_an_image_is_seen_and_moves_no_other(tmp_path):
+    photos, rng = tmp_path / "photos", np.random.default_rng(0)
+    photos.mkdir()
+
+    def write(numbers):
+        for n in numbers:
+            if not (photos / f"{n}.jpg").exists():
+                inputs.picture(rng, (40, 30)).save(photos / f"{n}.jpg")
+        (tmp_path / "c.csv").write_text("".join(f"{n}.jpg,a dog\n" for n in numbers))
+
+    def manifest():
+        assert project.repro("download") == ["download@pets"]
+        return {image["file"]: image for image in project.read("data/pets/images.json")["images"]}
+
+    write(range(20))
+    project = Project.create(
+        tmp_path / "pets", "--images", photos, "--captions", tmp_path / "c.csv"
+    )
+    first = manifest()
+    assert "download@pets" not in json.loads(project.run("dvc", "status", "--json"))
+    write(range(25))
+    second = manifest()
+    assert len(second) == 25
+    assert first.items() <= second.items()
+    inputs.picture(rng, (40, 30)).save(photos / "3.jpg")
+    assert [file for file, image in manifest().items() if image != second[file]] == ["3.jpg"]
+    (photos / "4.jpg").unlink()
+    assert 'line 5: no image "4.jpg"' in project.run("dvc", "repro", fails=True)
+    assert (photos / "3.jpg").stat().st_nlink == 1
+
+
+@pytest.mark.parametrize("name", ["params.yaml", "data", ".git"])
+def test_init_never_overwrites(tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(BoxcapError, match=f"already holds {name}"):
+        init.run(tmp_path, None, None)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+@pytest.fixture
+def fresh(tmp_path, monkeypatch):
+    init.run(tmp_path, None, None)
+    monkeypatch.chdir(tmp_path)
+    return Project(tmp_path)
+
+
+def test_switching_presets_and_back_restores_the_file(fresh):
+    before = (fresh / "params.yaml").read_text()
+    switch("coco", ["paper", "nic"], [1, 2], discard=False)
+    params = read_params()
+    assert [row["system"] for row in params["systems"]] == ["paper", "nic"]
+    assert (params["seeds"], list(params["features"])) == ([1, 2], ["regions"])
+    paper = {"hidden": 1000, "momentum": 0.9, "batch": 100, "lr": 0.01, "halve_every": 20_000}
+    assert paper.items() <= params["train"].items()
+    switch("demo", None, None, discard=False)
+    assert (fresh / "params.yaml").read_text() == before
+
+
+def test_a_switch_never_discards_edits_unasked(fresh):
+    fresh.set(train={"dropout": 0.1})
+    with pytest.raises(BoxcapError, match=r"would lose: train.dropout"):
+        switch("coco-mini", None, None, discard=False)
+    switch("demo", ["nic"], None, discard=False)
+    assert read_params()["train"]["dropout"] == 0.1
+    switch("coco-mini", None, None, discard=True)
+    assert read_params()["train"]["dropout"] == 0.5
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda p: p.update(sytems=[]), "sytems is not a known key"),
+        (lambda p: p["decode"].update(beam=0), "decode.beam is 0"),
+        (lambda p: p.update(name="../x"), "name is '../x'"),
+        (lambda p: p.update(seeds=[0, 0]), "lists 0 twice"),
+        (lambda p: p["systems"][0].update(decoder="gru"), "decoder is 'gru'. Use one of att,"),
+        (lambda p: p["systems"][0].update(parts=["conv5"]), "parts is 'conv5'"),
+        (lambda p: p["features"].pop("grid"), "features is 'grid'"),
+    ],
+)
+def test_a_wrong_param_is_named(change, message):
+    params = plain(load_preset("demo", ROOT / "workflow/presets"))
+    change(params)
+    with pytest.raises(BoxcapError, match=message):
+        validate(params)
+
+
+def test_the_wheel_alone_creates_an_experiment_that_runs(tmp_path):
+    outside = Project(tmp_path)
+    outside.run(sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", tmp_path, ROOT)
+    zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path / "site")
+    outside.run(sys.executable, "-m", "boxcap", "init", "new", PYTHONPATH=str(tmp_path / "site"))
+    project = Project(tmp_path / "new")
+    assert (project / "src/boxcap/reporting/templates/page.js").exists()
+    project.set(data={"source": "scenes", "seed": 0, "train": 9, "val": 2, "test": 2})
+    assert project.repro("tokenise") == ["download@demo", "tokenise@demo"]
