@@ -1,5 +1,6 @@
 """What reruns when, through real DVC."""
 
+import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -9,7 +10,7 @@ from imports import ROOT, closure
 from project import Project
 
 from boxcap.pipeline.graph import resolve
-from boxcap.pipeline.presets import load_preset, plain
+from boxcap.pipeline.presets import from_text, load_preset, plain
 from boxcap.pipeline.status import stale_stages
 
 RUN = ["train {}", "decode {} val", "decode {} test", "score {} val", "score {} test"]
@@ -77,6 +78,20 @@ def test_adding_a_system_and_a_feature_set_runs_only_the_new_work(project, monke
     sets = {"regions": {}, "grid": {"cells": 2}}
     project.set(systems=[*project.params()["systems"], row], features=sets)
     assert stale(project, monkeypatch) == stages_of("soft-0") | {"extract grid"}
+
+
+def test_the_manuals_decoder_and_feature_set_run_as_a_new_row(project):
+    page = (ROOT / "docs/extending.md").read_text()
+    for path, code in re.findall(r"Write `(src/.*?)`.*?```python\n(.*?)```", page, re.S):
+        (project / path).write_text(code)
+    added, params = from_text(re.search(r"```yaml\n(.*?)```", page, re.S)[1]), project.params()
+    project.set(
+        systems=[*params["systems"], *added["systems"]],
+        features={**params["features"], **added["features"]},
+    )
+    ran = project.repro("report")
+    assert [name for name in ran if "-row2-" not in name] == ["extract@demo-pooled", "report@demo"]
+    assert "\ngru," in (project / "results/demo/table1.csv").read_text()
 
 
 def test_adding_a_seed_runs_only_that_seed(project, monkeypatch):
