@@ -276,11 +276,5 @@ metrics:
 - results/${name}/metrics.json
 
 plots:
-- loss:
-    x: step
-    y:
-      results/${name}/curves: loss
-- validation CIDEr:
-    x: step
-    y:
-      results/${name}/curves: val_cider
+- results/${name}/curves: {x: step, y: loss}
+- curves/${name}: {x: step, y: val_cider}

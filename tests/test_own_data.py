@@ -66,6 +66,8 @@ FORMS = {
         "image_name| comment_number| comment\n" + "".join(f"{n}| 0| {t}\n" for n, t in ROWS)
     ).encode(),
     "metadata.jsonl": "\n".join(json.dumps({"file_name": n, "text": t}) for n, t in ROWS).encode(),
+    "array.jsonl": json.dumps([{"file_name": n, "text": t} for n, t in ROWS], indent=1).encode(),
+    "gap.csv": table(("image", "", "caption"), [(n, "", t) for n, t in ROWS]).encode(),
     "coco.json": coco().encode("utf-8-sig"),
     "karpathy.json": karpathy().encode(),
 }
@@ -127,11 +129,13 @@ def test_flickr30ks_row_without_its_second_bar_is_named(tmp_path):
     [
         ("", "It is empty"),
         ("a,b\n1,2\n", "no header with an image column"),
+        ("image,split\n1.jpg,train\n", "no caption column"),
+        ("1.jpg#0\ta dog\tchecked\n", "already data, in 3 columns"),
         ('{"images": [', "not valid JSON"),
         ("[" * 100_000, "nested too deeply"),
         (b"PK\x03\x04" + bytes(range(256)) * 9, "not text|no header"),
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_another_kind_of_file_gets_a_message_that_names_the_cause(photos, tmp_path, data, message):
     with pytest.raises(BoxcapError, match=message):

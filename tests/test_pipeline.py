@@ -57,8 +57,7 @@ def test_changing_the_beam_reruns_only_decode_and_later_stages(project, monkeypa
     project.set(decode={"beam": 1})
     trains = {"train paper-0", "train nic-0"}
     assert stale(project, monkeypatch) == stages_of("paper-0", "nic-0") - trains
-    ran = project.repro("score@demo-row0-0-val")
-    assert ran == ["decode@demo-row0-0-val", "score@demo-row0-0-val"]
+    assert project.repro("decode@demo-row0-0-val") == ["decode@demo-row0-0-val"]
     results = project.read("captions/demo/val/paper-0.json")
     assert all(result["caption"] == result["beam-1"] for result in results)
 

@@ -3,6 +3,7 @@
 import argparse
 import sys
 from importlib import import_module
+from io import TextIOWrapper
 from pathlib import Path
 
 from boxcap.errors import one_message
@@ -35,9 +36,7 @@ def _parser() -> argparse.ArgumentParser:
     add("images", nargs="+", type=Path, metavar="IMAGE_OR_FOLDER")
     add("--model", type=Path, metavar="DIR", help="default: the best under models/ on real photos")
     add("--beam", type=int, help="default: decode.beam in params.yaml, or 4")
-    add(
-        "--draw", type=Path, metavar="DIR", help="save each photo with its boxes and coloured words"
-    )
+    add("--draw", type=Path, metavar="DIR", help="save each photo with boxes and coloured words")
 
     add = command("score", "score a COCO results file", "one JSON object").add_argument
     add("--references", type=Path, required=True, metavar="FILE", help="COCO caption annotations")
@@ -75,5 +74,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def main() -> None:
     arguments = vars(_parser().parse_args())
+    if isinstance(sys.stdout, TextIOWrapper):  # A file's name may not fit the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     with one_message():
         sys.exit(import_module(f"boxcap.commands.{arguments.pop('command')}").run(**arguments))

@@ -11,6 +11,7 @@ import torch
 from PIL import Image
 
 from boxcap.data.images import Picture, decode, from_pil, read_bytes
+from boxcap.data.source import check_shape
 from boxcap.decoding.beam import BeamSearch
 from boxcap.errors import BoxcapError
 from boxcap.files import read_json
@@ -56,9 +57,9 @@ def best_model(models: Path = Path("models")) -> Path:
 
 def _open(photo: Photo) -> Picture | BoxcapError:
     try:
-        return (
-            from_pil(photo) if isinstance(photo, Image.Image) else decode(read_bytes(Path(photo)))
-        )
+        if isinstance(photo, Image.Image):
+            return check_shape(from_pil(photo))
+        return check_shape(decode(read_bytes(Path(photo))))
     except OSError as error:
         return BoxcapError(error.strerror or str(error))
     except BoxcapError as error:

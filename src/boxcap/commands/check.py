@@ -1,10 +1,10 @@
 """`boxcap check`"""
 
+from json import dumps
 from pathlib import Path
 
 from boxcap.data.own import open_own_data
 from boxcap.data.vocabulary import SPECIAL, TokeniseSettings, Vocabulary
-from boxcap.files import json_text
 
 
 def run(images: Path, captions: Path, json: bool) -> int:
@@ -21,7 +21,7 @@ def run(images: Path, captions: Path, json: bool) -> int:
     if json:
         summary = {"images": sum(splits.values()), "captions": count, "splits": splits}
         listed = [problem._asdict() for problem in problems]
-        print(json_text(summary | {"vocabulary": every, "problems": listed}), end="")
+        print(dumps(summary | {"vocabulary": every, "problems": listed}))
     else:
         print(f"{sum(splits.values())} usable images with {count} captions")
         print(", ".join(f"{size} {split}" for split, size in splits.items()))

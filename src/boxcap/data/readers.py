@@ -17,9 +17,8 @@ def read_captions(path: Path) -> Iterator[Row | Problem]:
     text = read_text(path)
     if not re.match(r"\s*(\{|\[\s*[{\[\]])", text):
         return read_table(_lines(text), path)
-    if path.suffix.lower() in (".jsonl", ".ndjson") or re.match(
-        r"\s*\{.*\}\s*\n\s*\{", text[:99_999]
-    ):
+    named_lines = path.suffix.lower() in (".jsonl", ".ndjson") and not re.match(r"\s*\[", text)
+    if named_lines or re.match(r"\s*\{.*\}\s*\n\s*\{", text[:99_999]):
         return _json_lines(_lines(text), path)
     document = parse_json(text, path)
     if isinstance(document, list):

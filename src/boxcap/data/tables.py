@@ -33,8 +33,10 @@ def _recognise(lines: Sequence[str], path: Path) -> _Table:
         cells = next(csv.reader([line[:10_000].rstrip(delimiter)], delimiter=delimiter))
         if columns := find_columns(cells):
             return _Table(delimiter, columns, len(cells), at + 1, quoted=delimiter != "|")
+        if len(cells) == 2 and (columns := find_columns([*cells, "caption"])) and columns.split:
+            raise _no_header(path, f"Line {at + 1} has no caption column.")
         if len(cells) > 1 and _names_image(line, delimiter):
-            if len(cells) == 2 or _NUMBERED.search(cells[0]):
+            if len(cells) == 2 or (_NUMBERED.search(cells[0]) and delimiter != "\t"):
                 # The token file quotes nothing. A spreadsheet's export may.
                 raw = delimiter == "\t" and bool(_NUMBERED.search(cells[0])) and line[0] != '"'
                 return _Table(delimiter, Columns(0, [1], None), 2, at, quoted=not raw)
