@@ -45,7 +45,7 @@ def watch(command):
             for each in [process, *process.children(recursive=True)]:
                 memory = each.memory_info()
                 most = max(most, memory.rss - getattr(memory, "shared", 0))
-        time.sleep(0.1)
+        time.sleep(0.2)
     if process.returncode:
         sys.exit(f"`{shlex.join(command)}` failed.")
     return time.perf_counter() - start, most

@@ -9,6 +9,8 @@ rerun-incomplete: true
 scheduler: greedy
 quiet: [rules, host, reason]
 latency-wait: 60
+# With sacct, a cluster that keeps no accounts never reports a job as finished.
+slurm-status-command: squeue
 slurm-init-seconds-before-status-checks: 5
 
 # What one job asks for. Add your slurm_partition and slurm_account here.
