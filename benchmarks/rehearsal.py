@@ -33,7 +33,8 @@ SETS = {
     "grid": (196, {"conv5": 512}),
 }
 MOST_MEMORY, SPARE_DISK = 4e9, 8e9
-MOST_GROWTH = 15  # for ten times the work
+# Linear is 10. The full run also trains for longer, so its model writes longer captions.
+MOST_GROWTH = 20
 
 
 def watch(command):
