@@ -7,23 +7,20 @@ real one, with the paper's sizes. It prints each stage's time and private memory
 import argparse
 import shlex
 import shutil
-import subprocess
 import sys
 import tempfile
-import time
-from contextlib import chdir, suppress
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
-import psutil
 from tabulate import tabulate
 
 from benchmarks import inputs
 from benchmarks.archives import data_params, serving, write_archives
+from benchmarks.processes import watch
 from boxcap.commands import init
 from boxcap.pipeline.graph import resolve
 from boxcap.pipeline.presets import PARAMS, from_text, overlay, plain, switch, to_text
-from boxcap.pipeline.status import with_this_python
 from boxcap.vision.store import assemble, shard_rows, write_shard
 
 SPLITS = {"train": 82_783, "restval": 30_504, "val": 5000, "test": 5000}
@@ -35,21 +32,6 @@ SETS = {
 MOST_MEMORY, SPARE_DISK = 4e9, 8e9
 # Linear is 10. The full run also trains for longer, so its model writes longer captions.
 MOST_GROWTH = 20
-
-
-def watch(command):
-    """Seconds, and the most private memory of any one process."""
-    start, most = time.perf_counter(), 0
-    process = psutil.Popen(command, env=with_this_python(), stdout=subprocess.DEVNULL)
-    while process.poll() is None:
-        with suppress(psutil.Error):
-            for each in [process, *process.children(recursive=True)]:
-                memory = each.memory_info()
-                most = max(most, memory.rss - getattr(memory, "shared", 0))
-        time.sleep(0.2)
-    if process.returncode:
-        sys.exit(f"`{shlex.join(command)}` failed.")
-    return time.perf_counter() - start, most
 
 
 def write_store(name, images):
