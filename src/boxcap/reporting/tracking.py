@@ -82,7 +82,7 @@ def tracker(store: Path, experiment: str) -> Iterator[Tracker]:
                 yield Tracker(client, found.experiment_id)
             else:
                 artifacts = None if elsewhere else (store.parent / "mlruns" / experiment).as_uri()
-                # Without this tag, MLflow's page opens on traces and hides the runs.
+                # This tells MLflow's page that the experiment holds runs, not traces.
                 kind = {"mlflow.experimentKind": "custom_model_development"}
                 yield Tracker(client, client.create_experiment(experiment, artifacts, kind))
         except MlflowException as error:
