@@ -28,7 +28,7 @@ def template() -> Path:
 def suited_params(images: int, captions: int) -> dict[str, Any]:
     """Settings for this many train images and captions, between coco-mini's and the paper's."""
     batch = 100 if captions >= 2000 else 25
-    epoch = max(10, captions // batch)
+    epoch = max(30, captions // batch)  # Even a few images need some hundreds of steps.
     hidden = 128 if captions < 2000 else 256 if captions < 20_000 else 512
     return {
         "tokenise": {"min_count": 1 if captions < 1000 else 2 if captions < 5000 else 5},
@@ -36,11 +36,11 @@ def suited_params(images: int, captions: int) -> dict[str, Any]:
         "train": {
             "hidden": hidden if captions < 200_000 else 1000,
             "batch": batch,
-            "lr": 0.01,
+            "lr": 0.01 if batch == 100 else 0.003,  # Small batches diverge at the paper's rate.
             "halve_every": min(20_000, 12 * epoch),
             "eval_every": min(2000, 2 * epoch),
-            "patience": 5,
-            "max_steps": 60 * epoch,
+            "patience": 8,
+            "max_steps": 40 * epoch,
         },
     }
 
