@@ -11,10 +11,10 @@ systems:
 - {system: soft-attention, decoder: attention_lstm, features: grid, parts: [conv5]}
 - {system: hard-attention, decoder: attention_lstm, variant: hard, features: grid, parts: [conv5]}
 - {system: att, decoder: att, features: regions, parts: [obj], slots: last}
-- {system: nic, decoder: nic, features: regions, parts: [obj], slots: last}
+- {system: nic, decoder: nic, features: regions, parts: [obj], slots: last, train: {lr: 0.03}}
 - {system: deepvs, decoder: deepvs, features: regions, parts: [obj], slots: last}
 - {system: m-rnn, decoder: m_rnn, features: regions, parts: [obj], slots: last}
-- {system: lrcn, decoder: lrcn, features: regions, parts: [obj], slots: last}
+- {system: lrcn, decoder: lrcn, features: regions, parts: [obj], slots: last, train: {lr: 0.03}}
 
 data:
   source: coco-mini         # the images of workflow/presets/coco-mini.csv
