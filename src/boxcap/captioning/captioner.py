@@ -93,7 +93,7 @@ class Captioner:
     def stream(
         self, photos: Iterable[Photo], keep_pictures: bool = False
     ) -> Iterator[Caption | BoxcapError]:
-        """A caption or an error for each photo, in order, in flat memory."""
+        """A caption or an error for each photo, in order, a few batches at a time."""
         # Cores that torch leaves idle take batches of their own. On a GPU they decode images.
         busy = torch.get_num_threads() if self.device.type == "cpu" else 2
         workers = min(MOST_WORKERS, max(1, cores() // busy))
