@@ -44,18 +44,18 @@ def _table(ranked: Sequence[Outcome]) -> str:
 def _report(title: str, experiment: str, ranked: Sequence[Outcome]) -> None:
     stem = Path("sweeps", f"{experiment}-{hash_value([o.name for o in ranked])[:8]}")
     files = stem.with_suffix(".md"), stem.with_suffix(".png")
-    write_text(files[0], _table(ranked))
+    table, head = _table(ranked), commit()
+    write_text(files[0], table)
     plot_sweep([(outcome.point.label, outcome.ciders) for outcome in ranked], files[1])
-    settings = [word for override in ranked[0].point.overrides for word in ("-S", override)]
-    print(f"\n{_table(ranked)}\nSaved as {files[0]} and {files[1]}")
-    print(f"To adopt the best point: {shlex.join(['dvc', 'exp', 'run', *settings])}")
+    print(f"\n{table}\nSaved as {files[0]} and {files[1]}")
+    print(f"To adopt the best point: {shlex.join(['dvc', 'exp', 'run', *ranked[0].point.options])}")
     with tracker(home() / STORE, experiment) as mlflow:
-        parent = mlflow.log(Entry(title, files=files[:1], commit=commit()))
+        parent = mlflow.log(Entry(title, files=files[:1], commit=head))
         for outcome in ranked:
             scores = {f"{system}.val.CIDEr": x for system, x in outcome.ciders.items()}
             values = outcome.point.values | {"experiment": outcome.name}
             scores |= {"val.CIDEr": _mean(outcome)}
-            mlflow.log(Entry(outcome.point.label, values, scores, parent=parent, commit=commit()))
+            mlflow.log(Entry(outcome.point.label, values, scores, parent=parent, commit=head))
 
 
 def run(grid: list[str], systems: list[str] | None, jobs: int | None) -> int:

@@ -68,8 +68,7 @@ def _ciders(point: Point, name: str) -> dict[str, float]:
 
 
 def _start(point: Point, name: str) -> subprocess.Popen[bytes]:
-    command = [*DVC, "exp", "run", "--temp", "--name", name]
-    command += [word for override in point.overrides for word in ("-S", override)]
+    command = [*DVC, "exp", "run", "--temp", "--name", name, *point.options]
     _LOGS.mkdir(parents=True, exist_ok=True)
     with (log := _LOGS / f"{name}.log").open("wb") as output:
         process = subprocess.Popen(

@@ -37,6 +37,10 @@ class Point:
         return " ".join(f"{key}={value}" for key, value in self.values.items())
 
     @property
+    def options(self) -> list[str]:
+        return [word for override in self.overrides for word in ("-S", override)]
+
+    @property
     def work(self) -> set[str]:
         return set(signatures(self.stages).values())
 
