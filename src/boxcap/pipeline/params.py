@@ -17,7 +17,7 @@ from boxcap.pipeline.graph import read_yaml
 from boxcap.reporting.settings import ReportSettings
 from boxcap.settings import NAME, Settings
 from boxcap.training.settings import recipe
-from boxcap.vision.extraction import Encoder, extractor_class
+from boxcap.vision.extraction import Encoder, encoder_of, extractor_class
 from boxcap.vision.settings import DetectSettings, ExtractSettings
 
 _NOT_DECODERS = ("base", "examples", "folder", "settings")
@@ -38,8 +38,7 @@ class Params(Settings):
 
     def encoder(self, name: str, mean_colour: Colour) -> Encoder:
         """What `extract` will load for this feature set."""
-        own = {"set": name, "options": self.features[name], "mean_colour": mean_colour}
-        return own | {"extract": self.extract.model_dump()}
+        return encoder_of(name, self.features[name], self.extract.model_dump(), mean_colour)
 
 
 def _modules(folder: str, *helpers: str) -> list[str]:
@@ -69,10 +68,10 @@ def _check_system(system: System, params: Params) -> None:
             f"params.yaml: {key}: the grounded decoder's first part must share a space with the "
             f"words, as siglip does. {system.parts[0]} does not."
         )
-    if system.consensus and system.features == "grid":
+    if system.consensus and not kind.WHOLE_LAST:
         raise BoxcapError(
             f"params.yaml: {key}: consensus finds similar images by the whole image's slot, "
-            "and grid has none."
+            f"and {system.features} has none."
         )
     recipe(params.train, system)
 

@@ -7,7 +7,7 @@ import numpy as np
 from boxcap.data.vocabulary import SPECIAL, Vocabulary
 from boxcap.parallel import batched
 from boxcap.pipeline.stage import Stage
-from boxcap.vision.extraction import Encoder, extractor_class
+from boxcap.vision.extraction import Encoder, encoder_of, extractor_class
 
 _SHARD_WORDS = 640
 
@@ -15,7 +15,7 @@ _SHARD_WORDS = 640
 def _inputs(stage: Stage) -> tuple[dict[str, list[str]], Encoder]:
     words = Vocabulary.load(stage.input("vocabulary.txt")).entries[len(SPECIAL) :]
     name, params = stage.item["set"], stage.node.params
-    encoder = {"extract": params["extract"], "set": name, "options": params[f"features.{name}"]}
+    encoder = encoder_of(name, params[f"features.{name}"], params["extract"])
     return {f"{n:05d}.npy": shard for n, shard in enumerate(batched(words, _SHARD_WORDS))}, encoder
 
 

@@ -10,19 +10,15 @@ from boxcap.data.images import decode
 from boxcap.data.manifest import Manifest
 from boxcap.parallel import batched, prefetched
 from boxcap.pipeline.stage import Stage
-from boxcap.vision.extraction import extractor_class, load_extractor
+from boxcap.vision.extraction import encoder_of, extractor_class, load_extractor
 from boxcap.vision.store import Store, assemble, shard_rows, write_shard
 
 
 def _inputs(stage: Stage) -> tuple[Manifest, Store, dict[str, range], dict[str, Any]]:
     manifest, boxes = Manifest.load(stage.input("images.json")), Store.open(stage.input("boxes/*"))
-    encoder = boxes.encoder | {
-        "extract": stage.node.params["extract"],
-        "set": stage.item["set"],
-        "options": stage.node.params[f"features.{stage.item['set']}"],
-        "mean_colour": manifest.mean_colour,
-    }
-    return manifest, boxes, shard_rows(len(boxes), len(boxes.shards[0])), encoder
+    name, params = stage.item["set"], stage.node.params
+    own = encoder_of(name, params[f"features.{name}"], params["extract"], manifest.mean_colour)
+    return manifest, boxes, shard_rows(len(boxes), len(boxes.shards[0])), {**boxes.encoder, **own}
 
 
 def run(stage: Stage) -> None:

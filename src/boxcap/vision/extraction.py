@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from boxcap.data.images import Picture
+from boxcap.data.manifest import Colour
 from boxcap.settings import Settings
 from boxcap.vision.settings import ExtractSettings
 from boxcap.vision.store import records
@@ -23,12 +24,18 @@ if TYPE_CHECKING:
 Encoder = Mapping[str, Any]  # A store and a model keep one: every setting behind their features.
 
 
+def encoder_of(name: str, options: Any, extract: Any, mean_colour: Colour | None = None) -> Encoder:
+    """From a set's entry under `features` and the `extract` section. Words need no colour."""
+    return {"extract": extract, "set": name, "options": options, "mean_colour": mean_colour}
+
+
 class Extractor:
     """Turns a picture and its detections into slots for a decoder to attend to."""
 
     Options: ClassVar[type[Settings]] = Settings  # the set's entry under `features` in params
     PARTS: ClassVar[tuple[str, ...]]  # float16 fields of shape (slots, width)
     GROUNDED: ClassVar[str | None] = None  # the part in whose space `embed` puts words
+    WHOLE_LAST: ClassVar[bool] = True  # whether the last slot is the whole image
 
     def __init__(self, options: Any, device: torch.device) -> None:
         self.options, self.device = options, device
