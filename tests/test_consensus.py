@@ -26,7 +26,7 @@ def next_word(model, annotations, present, prefix):
     for word in (END, *prefix):
         state = model.look(memory, image, state)
         state, output, *_ = model.step(memory, image, state, model.embed(torch.tensor([word])))
-    logits = model.read_out(output)[0]
+    logits = model.read_out(memory, output)[0]
     logits[[UNKNOWN] if prefix else [UNKNOWN, END]] = -torch.inf
     return logits
 

@@ -55,11 +55,13 @@ def test_cuda_graphs_follow_the_cpus_loss():
 
 @pytest.mark.cuda
 def test_a_run_on_a_gpu_resumes(tmp_path):
-    whole = tiny.trainer(device=CUDA).fit(iter([1, 3, 2, 4]).__next__, tmp_path / "whole.pt")
+    whole = tiny.trainer(device=CUDA)
+    whole.fit(iter([1, 3, 2, 4]).__next__, tmp_path / "whole.pt")
     with pytest.raises(StopIteration):
         tiny.trainer(device=CUDA).fit(iter([1, 3]).__next__, tmp_path / "broken.pt")
-    resumed = tiny.trainer(device=CUDA).fit(iter([2, 4]).__next__, tmp_path / "broken.pt")
-    np.testing.assert_allclose(resumed, whole, rtol=1e-4)
+    resumed = tiny.trainer(device=CUDA)
+    resumed.fit(iter([2, 4]).__next__, tmp_path / "broken.pt")
+    np.testing.assert_allclose(resumed.curve, whole.curve, rtol=1e-4)
 
 
 @pytest.mark.cuda

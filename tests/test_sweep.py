@@ -33,6 +33,13 @@ def test_a_bad_grid_is_refused_before_it_starts(built, monkeypatch, argument, sy
         make_points(parse_grid([argument]), read_params(), [systems])
 
 
+def test_patience_is_refused_where_every_row_has_a_cosine_schedule(built, monkeypatch):
+    monkeypatch.chdir(built.root)
+    grid = parse_grid(["train.patience=2,3", "train.schedule=cosine"])
+    with pytest.raises(BoxcapError, match=r"train\.patience has no effect"):
+        make_points(grid, read_params(), ["paper"])
+
+
 def test_lists_and_exponents_are_values(built, monkeypatch):
     monkeypatch.chdir(built.root)
     grid = parse_grid(["systems.paper.parts=[obj],[obj, loc]", "train.lr=1e-5"])

@@ -79,11 +79,12 @@ def test_an_epoch_uses_each_caption_once_however_many_an_image_has():
 )
 def test_a_resumed_run_ends_with_the_same_weights(tmp_path, recipe):
     whole = tiny.trainer(**recipe)
-    curve = whole.fit(iter([1, 3, 2, 4]).__next__, tmp_path / "whole.pt")
+    whole.fit(iter([1, 3, 2, 4]).__next__, tmp_path / "whole.pt")
     with pytest.raises(StopIteration):  # It dies in its third validation.
         tiny.trainer(**recipe).fit(iter([1, 3]).__next__, tmp_path / "broken.pt")
     resumed = tiny.trainer(**recipe)
-    assert resumed.fit(iter([2, 4]).__next__, tmp_path / "broken.pt") == curve
+    resumed.fit(iter([2, 4]).__next__, tmp_path / "broken.pt")
+    assert resumed.curve == whole.curve
     torch.testing.assert_close(weights_of(resumed), weights_of(whole), rtol=0, atol=0)
 
 
@@ -94,7 +95,8 @@ def test_training_stops_on_a_plateau_with_the_best_weights(tmp_path):
         seen.append(weights_of(trainer))
         return [1, 5, 2, 5, 3][len(seen) - 1]
 
-    assert trainer.fit(validate, tmp_path / "checkpoint.pt")[-1].step == 25
+    trainer.fit(validate, tmp_path / "checkpoint.pt")
+    assert trainer.curve[-1].step == 25
     torch.testing.assert_close(weights_of(trainer), seen[1], rtol=0, atol=0)
 
 

@@ -73,7 +73,7 @@ def _sweep(grid: list[str], systems: list[str] | None, jobs: int | None) -> int:
     points = make_points(values, params, systems)
     check_tracked(points)
     for row in params["systems"]:
-        idle = [key for key in values if not affects(key, row)]
+        idle = [key for key in values if not affects(key, row, params["train"])]
         if idle and row["system"] in systems:
             print(f"{', '.join(idle)} has no effect on {row['system']}.", file=sys.stderr)
 

@@ -22,6 +22,14 @@ def images_at_once(device: torch.device, captions_each: int) -> int:
     return max(1, (512 if device.type == "cpu" else 4096) // captions_each)
 
 
+def forbid(scores: Tensor, position: int) -> Tensor:
+    """Rule out <unk>, and the empty caption, in (captions, words) scores."""
+    scores[:, UNKNOWN] = -torch.inf
+    if position == 0:
+        scores[:, END] = -torch.inf
+    return scores
+
+
 class BeamSearch:
     @torch.inference_mode()
     def __init__(self, decoder: Decoder, width: int, max_words: int) -> None:
@@ -57,10 +65,7 @@ class BeamSearch:
 
         for length in range(self.max_words + 1):
             step = decoder.step(memory, image, state, self._embed(word))
-            log_p = decoder.read_out(step.output).log_softmax(-1)
-            log_p[:, UNKNOWN] = -torch.inf
-            if length == 0:
-                log_p[:, END] = -torch.inf
+            log_p = forbid(decoder.read_out(memory, step.output).log_softmax(-1), length)
             # An image's best continuations are among each of its beams' own best.
             log_p, choices = log_p.topk(min(width, log_p.shape[1]))
             table = score.new_full((images, width, choices.shape[1]), -torch.inf)

@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from boxcap.data.vocabulary import END, UNKNOWN
+from boxcap.data.vocabulary import END
+from boxcap.decoding.beam import forbid
 from boxcap.models.base import Decoder, branch
 
 
@@ -19,7 +20,7 @@ class Sampler:
     """The Gumbel-max draw, with fixed noise: an image's samples do not depend on its batch."""
 
     def __init__(self, decoder: Decoder, draws: int, temperature: float, max_words: int) -> None:
-        self.decoder, self.draws, self.max_words = decoder, draws, max_words
+        self.decoder, self.draws = decoder, draws
         rng, rows = np.random.default_rng(0), draws + max_words
         noise = temperature * rng.gumbel(size=(rows, decoder.spec.words))
         self._noise = torch.from_numpy(noise).to(decoder.mean)
@@ -39,10 +40,7 @@ class Sampler:
         for position, order in enumerate(self._order):
             distinct, which = word.unique(return_inverse=True)
             step = decoder.step(memory, image, state, decoder.embed(distinct)[which])
-            logits = decoder.read_out(step.output)
-            logits[:, UNKNOWN] = -torch.inf
-            if position == 0:
-                logits[:, END] = -torch.inf
+            logits = forbid(decoder.read_out(memory, step.output), position)
             noise = self._noise.index_select(0, order[live % self.draws])
             chosen = noise.add_(logits.index_select(0, node)).argmax(-1)
             alpha = logits[:, :0] if step.attention is None else step.attention

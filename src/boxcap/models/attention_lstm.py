@@ -74,9 +74,9 @@ class Soft(Decoder):
         output = torch.cat([hidden, shortcut], -1)
         return Step({"hidden": hidden, "cell": cell}, output, state["alpha"], state["tally"])
 
-    def read_out(self, output: Tensor) -> Tensor:
+    def read_out(self, memory: Memory, output: Tensor) -> Tensor:
         hidden, shortcut = output.chunk(2, -1)  # h, and E·w + L_z·z
-        return super().read_out(self.hidden_out(self.dropout(hidden)) + shortcut)  # eq. 11
+        return super().read_out(memory, self.hidden_out(self.dropout(hidden)) + shortcut)  # eq. 11
 
     def penalty(self, memory: Memory, trace: Trace) -> Tensor:
         """The second term of eq. 12, over real words and real slots."""

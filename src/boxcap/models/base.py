@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-# Named tensors. A Memory has one row per image, and a State one row per caption.
+# Named tensors. A Memory holds what no step changes, by image. A State has one row per caption.
 Memory = dict[str, Tensor]
 State = dict[str, Tensor]
 
@@ -97,7 +97,7 @@ class Decoder(nn.Module):
         """One word for each caption. `image` is its row of `memory`; `word` is from `embed`."""
         raise NotImplementedError
 
-    def read_out(self, output: Tensor) -> Tensor:
+    def read_out(self, memory: Memory, output: Tensor) -> Tensor:
         """The next word's logits. Training calls this once, for all steps."""
         logits: Tensor = self.classifier(self.dropout(output))
         return logits

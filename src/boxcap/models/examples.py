@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
+import torch
 from safetensors.numpy import load_file, save
 from torch import Tensor
 
@@ -43,7 +44,7 @@ class Examples:
     def similar(self, annotations: Tensor, count: int) -> list[list[list[int]]]:
         """For each image, all the captions of the `count` train images that are most like it."""
         cosines = (_whole(annotations) - self.centre) @ self.directions.T
-        nearest = np.argsort(-cosines, kind="stable")[:, :count]
+        nearest = torch.from_numpy(cosines).topk(min(count, len(self.directions))).indices.tolist()
         return [[text for n in images for text in self.tokens.captions(n)] for images in nearest]
 
     def save(self, path: Path) -> None:

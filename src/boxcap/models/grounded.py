@@ -51,6 +51,7 @@ class Grounded(Decoder):
             "fits": (_SHARPNESS * directions @ self.word_vectors.T).to(annotations.dtype),
             "picture": self.from_picture(annotations[:, -1]),  # The last slot is the whole image.
             "present": present,
+            "tied": self.classifier.weight + _TIE * self.from_vector(self.word_vectors),
         }
         zeros = annotations.new_zeros(len(present), self.spec.hidden)
         return memory, {"hidden": zeros, "cell": zeros}
@@ -76,10 +77,9 @@ class Grounded(Decoder):
         output = torch.cat([deep, weighted_sum(memory["fits"], image, heed)], -1)
         return Step({"hidden": hidden, "cell": cell}, output, alpha)
 
-    def read_out(self, output: Tensor) -> Tensor:
+    def read_out(self, memory: Memory, output: Tensor) -> Tensor:
         deep, fits = output.split([self.spec.hidden, self.spec.words], -1)
-        weight = self.classifier.weight + _TIE * self.from_vector(self.word_vectors)
-        logits: Tensor = F.linear(self.dropout(deep), weight, self.classifier.bias) + fits
+        logits: Tensor = F.linear(self.dropout(deep), memory["tied"], self.classifier.bias) + fits
         return logits
 
 

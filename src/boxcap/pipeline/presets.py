@@ -83,9 +83,10 @@ def _choose_systems(params: Any, names: Sequence[str] | None, preset: Any) -> No
     spare = load_preset("coco-mini")
     for row in spare["systems"]:
         if row["system"] not in rows and row["system"] in (names or ()):
-            # Those were tuned for other data. Another optimiser still needs its own rate.
-            own = row.get("train", {})
-            own.pop("max_steps" if "optimiser" in own else "lr", None)
+            own = row.get("train", {})  # It was tuned for other data.
+            own.pop("max_steps", None)
+            if "optimiser" not in own:  # Another optimiser needs a rate of its own.
+                own.pop("lr", None)
             rows[row["system"]] = row
     if unknown := [name for name in names or () if name not in rows]:
         known = dict.fromkeys([*rows, *(row["system"] for row in spare["systems"])])

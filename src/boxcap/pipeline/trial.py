@@ -32,6 +32,7 @@ from boxcap.vision.store import Store
 Result = TypeVar("Result")
 Cost = tuple[str, float, float]  # what, seconds, bytes
 _STEPS = 2
+_WORDS = ("dog", "table")
 _CONFIDENT = 0.5
 
 
@@ -55,7 +56,7 @@ def check_boxes(detections: np.ndarray, expect_objects: bool) -> None:
 
 def check_features(name: str, features: np.ndarray) -> None:
     if not np.ptp(features.astype(np.float32), axis=0).any():
-        raise BoxcapError(f"{name} is the same for every image. Check its weights.")
+        raise BoxcapError(f"{name} is the same for every input. Check its weights.")
 
 
 def _vision(
@@ -67,12 +68,15 @@ def _vision(
     check_boxes(found, expect_objects=params.data["source"].startswith("coco"))
     costs, stores = [("detect", seconds * scale, found.nbytes * scale)], {}
     for name in params.features:
-        extractor = load_extractor(params.encoder(name, manifest.mean_colour), device)
+        encoder = params.encoder(name, manifest.mean_colour)
+        extractor = load_extractor(encoder, device)
         frames = list(map(extractor.prepare, pictures, found))
         extractor(frames[:1], found[:1])  # This prepares the blank frame and the filters.
         records, seconds = _timed(partial(extractor, frames, found), device)
         for part in extractor.PARTS:
             check_features(f"{name}.{part}", records[part])
+        if extractor.GROUNDED:  # It is not timed: for a few words, loading would be all of it.
+            check_features(f"{name}'s word vector", extractor.embed(encoder, _WORDS, device))
         costs.append((f"extract {name}", seconds * scale, records.nbytes * scale))
         stores[name] = Store([records], {})
     return costs, stores

@@ -57,8 +57,9 @@ def _systems(evidence: Evidence) -> Table:
     if capped:
         notes.append("(cap): training reached train.max_steps before a plateau.")
     for row in results.params["systems"]:
+        encoder = results.params["features"][row["features"]].get("weights", {}).get("source")
         edges = {
-            "sees SigLIP, trained on web images and text, not VGG16": row["features"] == "siglip",
+            f"sees {encoder}, not VGG16": encoder,
             "decodes for expected CIDEr, not by beam search": row.get("consensus"),
         }
         if held := [edge for edge, has in edges.items() if has]:

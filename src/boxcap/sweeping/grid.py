@@ -93,8 +93,8 @@ def _applied(overrides: list[str]) -> dict[str, Any]:
         return read_yaml(copy)
 
 
-def affects(key: str, row: Mapping[str, Any]) -> bool:
-    """Whether a key can change this system's captions."""
+def affects(key: str, row: Mapping[str, Any], train: Mapping[str, Any]) -> bool:
+    """Whether a key can change this system's captions. `train` is the section that rows share."""
     one_vector = row.get("slots") == "last"
     match key.split("."):
         case _ if any(f"{key}.".startswith(f"{fixed}.") for fixed in _NOT_SWEPT):
@@ -106,7 +106,7 @@ def affects(key: str, row: Mapping[str, Any]) -> bool:
         case ["train", name] if name in row.get("train", {}):
             return False
         case [*_, "halve_every" | "patience"]:
-            return bool(row.get("train", {}).get("schedule") != "cosine")
+            return bool({**train, **row.get("train", {})}["schedule"] != "cosine")
         case ["decode", name, *_]:
             return (name == "consensus") == bool(row.get("consensus"))
         case ["extract", "weights", *_]:
@@ -133,7 +133,8 @@ def make_points(grid: Grid, params: Mapping[str, Any], systems: Sequence[str]) -
         except BoxcapError as error:
             raise BoxcapError(str(error).replace("params.yaml:", "in this sweep,")) from None
         rows = [row for row in changed["systems"] if row["system"] in systems]
-        if idle := [key for key in grid if not any(affects(key, row) for row in rows)]:
+        train = changed["train"]
+        if idle := [key for key in grid if not any(affects(key, row, train) for row in rows)]:
             raise BoxcapError(
                 f"{idle[0]} has no effect on the validation scores of {', '.join(systems)}. "
                 "For a value that a system sets itself, sweep systems.NAME.train.KEY."

@@ -58,7 +58,7 @@ class Trainer:
     def on_plateau(self) -> bool:
         return bool(self.curve) and self.kept not in self.curve[-self.settings.patience :]
 
-    def fit(self, validate: Callable[[], float], checkpoint: Path, title: str = "") -> list[Point]:
+    def fit(self, validate: Callable[[], float], checkpoint: Path, title: str = "") -> None:
         """Leave the decoder with the weights of the `kept` point."""
         if checkpoint.exists():
             self._restore(torch.load(checkpoint, "cpu", weights_only=True))
@@ -78,7 +78,6 @@ class Trainer:
                     torch.save(self._state(), file)
                 bar.set_postfix(loss=loss, val_cider=self.curve[-1].val_cider)
         self.decoder.load_state_dict(self.best)
-        return self.curve
 
     def advance(self, steps: range, progress: Callable[[int], object] = int) -> float:
         """Take these steps, and return their mean loss."""

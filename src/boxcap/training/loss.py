@@ -25,9 +25,8 @@ def caption_loss(
         total = packed.new_zeros(len(batch.image), *packed.shape[1:])
         return total.index_add(0, batch.caption, packed)
 
-    logits = decoder.read_out(
-        torch.cat([step.output for step in steps]).index_select(0, batch.node)
-    )
+    outputs = torch.cat([step.output for step in steps]).index_select(0, batch.node)
+    logits = decoder.read_out(memory, outputs)
     surprise = per_caption(
         F.cross_entropy(logits, batch.target, reduction="none", label_smoothing=smoothing)
     )
