@@ -139,7 +139,7 @@ def kill(process):
     process.communicate()
 
 
-def build_scenes(folder):
+def scenes_project(folder):
     """Two systems on 24 scenes, under a path with a space and an accent."""
     project = Project.create(folder / "my café")
     rows = [row for row in project.params()["systems"] if row["system"] in ("paper", "nic")]
@@ -153,5 +153,10 @@ def build_scenes(folder):
         train=TRAIN,
         report={"resamples": 200},
     )
+    return project
+
+
+def build_scenes(folder):
+    project = scenes_project(folder)
     project.run("dvc", "repro")
     project.commit()

@@ -7,15 +7,17 @@ import numpy as np
 import pytest
 import tiny
 import torch
+from project import tiny_detr
 from test_vision import BLANK, PICTURE, extract, random_faster_rcnn
 
 from benchmarks import inputs
 from boxcap.data.images import Picture
 from boxcap.decoding.beam import BeamSearch
+from boxcap.decoding.sampling import Sampler
 from boxcap.hardware import free_slot
 from boxcap.vision.detection import Detector
 from boxcap.vision.detectors.faster_rcnn import Network
-from boxcap.vision.settings import DetectSettings
+from boxcap.vision.settings import DetectSettings, Weights
 from boxcap.vision.vgg import Vgg
 
 CUDA = torch.device("cuda", 0)
@@ -81,6 +83,25 @@ def test_the_best_box_equals_the_cpus():
         detector = Detector(settings, device, Network(random_faster_rcnn()))
         found.append(detector([detector.prepare(Picture(PICTURE, PICTURE.size))] * 2))
     np.testing.assert_allclose(found[1]["boxes"][:, 0], found[0]["boxes"][:, 0], atol=1e-3)
+
+
+@each_setting
+def test_detrs_scores_equal_the_cpus(tmp_path, device, precision):
+    options, found = {"size": 96, "boxes": 5, "overlap": 1, "detector": "detr"}, []
+    weights = Weights(**tiny_detr(tmp_path)["weights"])
+    for where, kind in ((tiny.CPU, "fp32"), (device, precision)):
+        settings = DetectSettings.model_construct(**options, weights=weights, precision=kind)
+        detector = Detector(settings, where)
+        found.append(detector([detector.prepare(Picture(PICTURE, PICTURE.size))] * 2)["scores"])
+    np.testing.assert_allclose(*found, atol=TOLERANCE[precision])
+
+
+@pytest.mark.cuda
+def test_samples_equal_the_cpus():
+    model, given = tiny.decoder("grounded").eval(), tiny.annotations(20)
+    expected = Sampler(model, 16, 0.75, 8)(*given).words
+    found = Sampler(model.to(CUDA), 16, 0.75, 8)(*(part.to(CUDA) for part in given)).words
+    assert torch.equal(found.cpu(), expected)
 
 
 def test_jobs_never_share_a_slot(tmp_path, monkeypatch):
