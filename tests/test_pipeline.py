@@ -9,7 +9,7 @@ import pytest
 from imports import ROOT, closure
 from project import Project
 
-from boxcap.pipeline.graph import resolve
+from boxcap.pipeline.graph import read_yaml, resolve
 from boxcap.pipeline.presets import from_text, load_preset, plain
 from boxcap.pipeline.status import stale_stages
 
@@ -146,3 +146,13 @@ def test_a_clone_that_pulls_from_a_remote_computes_nothing(project, tmp_path):
     clone = Project(tmp_path / "clone")
     clone.run("dvc", "pull", "--run-cache")
     assert clone.repro() == ["log@demo"]
+
+
+def test_a_compacted_lock_says_the_same_and_stays_compact(project, monkeypatch):
+    lock = project / "dvc.lock"
+    data, lines = read_yaml(lock), lock.read_text().count("\n")
+    project.run("python", "workflow/compact_lock.py")
+    assert not stale(project, monkeypatch)
+    assert project.repro("--force", "--single-item", "tokenise") == ["tokenise@demo"]
+    assert read_yaml(lock) == data
+    assert lock.read_text().count("\n") < 0.7 * lines
