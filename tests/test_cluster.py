@@ -36,5 +36,5 @@ def test_the_preflight_refuses_unsure_boxes_tiny_boxes_and_constant_features():
         check_boxes(found(0.5, 0.1), expect_objects=True)
     with pytest.raises(BoxcapError, match="tiny"):
         check_boxes(found(0.001, 0.9), expect_objects=False)
-    with pytest.raises(BoxcapError, match="the same for every image"):
+    with pytest.raises(BoxcapError, match="the same for every input"):
         check_features("obj", np.ones((3, 6, 8), np.float16))

@@ -57,9 +57,9 @@ def _systems(evidence: Evidence) -> Table:
     if capped:
         notes.append("(cap): training reached train.max_steps before a plateau.")
     for row in results.params["systems"]:
-        encoder = results.params["features"][row["features"]].get("weights", {}).get("source")
+        own_encoder = "weights" in results.params["features"][row["features"]]
         edges = {
-            f"sees {encoder}, not VGG16": encoder,
+            f"sees {row['features']}, a pretrained encoder of its own, not VGG16": own_encoder,
             "decodes for expected CIDEr, not by beam search": row.get("consensus"),
         }
         if held := [edge for edge, has in edges.items() if has]:
