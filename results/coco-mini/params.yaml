@@ -1,6 +1,8 @@
 name: coco-mini
 seeds:
 - 0
+- 1
+- 2
 systems:
 - system: paper
   decoder: attention_lstm
