@@ -54,13 +54,13 @@ train:
   lr: 0.01
   momentum: 0.9
   weight_decay: 0
-  schedule: halving         # or cosine: a warm-up, then down to zero at max_steps, which is kept
-  halve_every: 500          # steps between halvings of the rate
+  schedule: cosine          # a warm-up, then down to zero at max_steps; or halving
+  halve_every: 500          # steps between halvings of the rate, with halving
+  patience: null            # with halving, N stops after N validations without a better CIDEr
   clip: 25                  # the largest gradient norm
-  eval_every: 100           # steps between validations, and between checkpoints
-  patience: 4               # validations without a better CIDEr that make a plateau
-  max_steps: 1600           # the table flags a row that gets this far
-  beam: 4                   # the width for choosing the checkpoint
+  eval_every: 200           # steps between validations, and between checkpoints
+  max_steps: 800            # the last weights are kept
+  beam: 4                   # the width for the validations
   precision: fp32           # or bf16
   kernels: eager            # or compiled: torch.compile, with CUDA graphs on a GPU
 
@@ -73,9 +73,10 @@ decode:
     neighbour_share: 0.55   # of the vote
     judged: 24              # the best samples, among which a row's judge picks
     fluency: 0.16           # how much its log likelihood counts beside the log of the vote
-  compare_beams:            # more widths to try on val, for the paper's claim that 4 is best
+  compare_beams:            # more widths to try, for the paper's claim that 4 is best
     paper: [1, 2, 3, 4, 5, 6, 7, 8]
+    paper-detector: [1, 2, 3, 4, 5, 6, 7, 8]
 
 report:
-  resamples: 10000          # of the test images, for the intervals
   att_margin: 5             # CIDEr within which `paper` counts as comparable to `att`
+  level_margin: 5           # a claim's gap is level if its whole interval lies within this of zero

@@ -8,6 +8,7 @@ from PIL import Image
 
 from boxcap.data.tokens import Tokens
 from boxcap.data.vocabulary import END
+from boxcap.files import hash_file
 from boxcap.vision.store import records
 
 WORDS = 10_020
@@ -38,6 +39,24 @@ def vgg_weights(shrink=1):
         index += 1
     add("pre_logits.fc2", 4096 // shrink, add("pre_logits.fc1", 4096 // shrink, width, 7), 1)
     return state
+
+
+def gpt2(folder):
+    """Random weights of distilgpt2's size, with a token for each generated word."""
+    from tokenizers import Tokenizer, models, pre_tokenizers
+    from transformers import GPT2Config, GPT2LMHeadModel
+
+    numbers = {
+        word: n for n, word in enumerate([".", "thing", *map("w{}".format, range(2, WORDS))])
+    }
+    tokenizer = Tokenizer(models.WordLevel(numbers, "thing"))
+    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
+    torch.manual_seed(0)
+    config = GPT2Config(vocab_size=WORDS, n_layer=6, bos_token_id=0, eos_token_id=0)
+    GPT2LMHeadModel(config).save_pretrained(folder)
+    tokenizer.save(str(folder / "tokenizer.json"))
+    digest = hash_file(folder / "model.safetensors")
+    return {"source": str(folder), "revision": None, "sha256": digest}
 
 
 def picture(rng, size=(640, 480)):

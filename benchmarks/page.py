@@ -45,6 +45,7 @@ SYSTEMS = {
     "paper": (_row(), 60),
     "paper-detector": (_row(), 69),
     "objects-only": (_row(), 52),
+    "detector-only": (_row(), 66),
     "centred-mask": (_row(), 60),
     "whole-image": (_row(slots="last"), 50),
     "jin": (_row(), 59),
@@ -78,7 +79,7 @@ def experiment(images=1088, systems=SYSTEMS, seeds=(0, 1, 2), source="coco-mini"
         "systems": {name: row for name, (row, _) in systems.items()},
         "data": {"source": source},
         "features": {"regions": {}, "grid": {"cells": 7}, "siglip": {"backbone": "siglip2"}},
-        "report": {"resamples": 1000, "att_margin": 5, **report},
+        "report": {"att_margin": 5, **report},
     }
     dataset = {}
     for split, count in {"train": 50, "val": 20, "test": images}.items():

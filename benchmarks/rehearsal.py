@@ -1,7 +1,8 @@
 """Run the pipeline at full COCO's size, and at a tenth of it, on generated data.
 
-Tiny images stand in for COCO's, and random numbers for `extract`'s output. Every other stage is the
-real one, with the paper's sizes. It prints each stage's time and private memory.
+Tiny images stand in for COCO's, and random numbers for `extract`'s and `embed`'s output and for the
+judge's pretrained weights. Every other stage is the real one, with the paper's sizes, but `plus`
+draws few samples. It prints each stage's time and private memory.
 """
 
 import argparse
@@ -19,6 +20,7 @@ from benchmarks import inputs
 from benchmarks.archives import data_params, serving, write_archives
 from benchmarks.processes import watch
 from boxcap.commands import init
+from boxcap.data.vocabulary import SPECIAL, Vocabulary
 from boxcap.files import copy_files, read_json, write_json
 from boxcap.pipeline.graph import resolve
 from boxcap.pipeline.params import PARAMS
@@ -27,10 +29,12 @@ from boxcap.stages.keys import model_key
 from boxcap.vision.pool import Pool, word_keys, write_shard, write_unused
 
 SPLITS = {"train": 82_783, "restval": 30_504, "val": 5000, "test": 5000}
-STEPS = {"paper": 200, "soft-attention": 200}
+STEPS = {"paper": 200, "soft-attention": 200, "plus": 200}
+JUDGE_STEPS, CONSENSUS = 20, {"samples": 4, "judged": 2}
 SETS = {
     "regions": (6, {"obj": 4096, "loc": 4096, "detector": 1024, "geometry": 5}),
     "grid": (196, {"conv5": 512}),
+    "siglip": (10, {"siglip": 768, "geometry": 5}),
 }
 MOST_MEMORY, SPARE_DISK = 4e9, 8e9
 MOST_GROWTH = 15  # Linear is 10.
@@ -48,6 +52,12 @@ def write_store(name, images):
         write_shard(pool.shard_for(shard), shard, batches)
     pool.assemble(Path("features/coco", name), keys, {})
     return True
+
+
+def write_word_vectors(path):
+    count = len(Vocabulary.load(Path("tokens/coco/vocabulary.txt"))) - len(SPECIAL)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    np.save(path, np.random.default_rng(0).normal(size=(count, 768)).astype(np.float16))
 
 
 def share_model(outs, kept):
@@ -73,18 +83,24 @@ def rehearse(scale, models):
         name for name, set_ in zip(STEPS, SETS, strict=True) if write_store(set_, sum(sizes))
     ]
     if "paper" not in systems:
-        sys.exit("The rehearsal needs 22 GB of disk, or 47 GB with the grid.")
+        sys.exit("The rehearsal needs 24 GB of disk, or 49 GB with the grid.")
     switch("coco", systems, None, discard=False)
     params = from_text(PARAMS.read_text())
     for name, row in params["systems"].items():
-        row["train"] = {"max_steps": round(scale * STEPS[name])}
+        row["train"]["max_steps"] = max(1, round(scale * STEPS[name]))
+    if plus := params["systems"].get("plus"):
+        epochs = JUDGE_STEPS * 50 / (5 * sum(SPLITS[name] for name in ("train", "restval")))
+        plus["judge"] = {"weights": inputs.gpt2(Path("gpt2")), "batch": 50, "epochs": epochs}
+        overlay(params["decode"], {"consensus": CONSENSUS})
     write_unused(Path("boxes/coco"))
     with serving(Path("host").absolute()) as url:
         overlay(params, {"data": data_params(Path("host"), url)})
         params["decode"]["compare_beams"] = {}
         PARAMS.write_text(to_text(params))
         for node in resolve(plain(params)).values():
-            if node.kind not in ("detect", "extract"):
+            if node.name == "embed@coco-siglip":
+                write_word_vectors(Path(node.outs[0]))
+            elif node.kind not in ("detect", "extract"):
                 yield node.name, watch(["sh", "-c", node.cmd])
             if node.kind == "train":
                 share_model(node.outs, models)
@@ -92,7 +108,7 @@ def rehearse(scale, models):
 
 def main():
     parser = argparse.ArgumentParser("python -m benchmarks.rehearsal", description=__doc__)
-    parser.add_argument("--folder", type=Path, default=Path(".work"), help="for up to 47 GB")
+    parser.add_argument("--folder", type=Path, default=Path(".work"), help="for up to 49 GB")
     folder = parser.parse_args().folder.absolute()
     folder.mkdir(exist_ok=True)
     costs = {1: {}, 0.1: {}}

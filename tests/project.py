@@ -23,6 +23,7 @@ ROOT = Path(__file__).parent.parent
 ENVIRONMENT = with_this_python() | {"CUDA_VISIBLE_DEVICES": "", "BOXCAP_CORES": "1"}
 for name in (
     "COCO_DIR",
+    "FLICKR8K_DIR",
     "MLFLOW_TRACKING_URI",
     "DVC_ROOT",
     "BOXCAP_HOME",
@@ -202,7 +203,6 @@ def scenes_project(folder):
         detect={"size": 64, "shard_images": 12, **tiny_detr(folder / "detr")},
         extract=tiny_vgg(folder / "vgg"),
         train=TRAIN,
-        report={"resamples": 200},
     )
     return project
 

@@ -31,9 +31,10 @@ def other_digit(project, path, pattern):
 
 
 def test_an_untouched_clone_passes(clone):
-    lines = clone.run("boxcap", "audit").splitlines()
-    assert len(lines) == 8
+    *lines, last = clone.run("boxcap", "audit").splitlines()
+    assert len(lines) == 9
     assert all(line.startswith("ok") for line in lines)
+    assert re.fullmatch("Shown: the tables follow.* Not shown: that this code wrote.*", last)
 
 
 TAMPERING = {
@@ -73,11 +74,15 @@ def test_tampering_fails_the_audit(clone, monkeypatch, capsys, failure):
 
 
 def test_a_rerun_passes(clone):
-    assert "8 of 8 captions are the same" in clone.run("boxcap", "audit", "--rerun", "nic")
+    said = clone.run("boxcap", "audit", "--rerun", "nic-0")
+    assert "8 of 8 captions are the same" in said
+    assert "a rebuild gives the scores of nic-0" in said
     assert clone.run("git", "status", "--porcelain") == ""
 
 
-def test_only_a_rerun_catches_references_that_were_passed_off_and_rescored(project):
+def test_a_forged_second_seed_is_flagged_and_fails_its_rerun(project):
+    project.set(seeds=[0, 1], systems={"nic": project.params()["systems"]["nic"]})
+    project.repro("score")
     test = load_split(project / "manifests/demo/test.json")
     known = set((project / "tokens/demo/vocabulary.txt").read_text().split())
 
@@ -86,8 +91,12 @@ def test_only_a_rerun_catches_references_that_were_passed_off_and_rescored(proje
             reference = words(next(iter(example.captions.values())))
             result["caption"] = " ".join(word for word in reference if word in known)
 
-    change(project, "captions/demo/test/paper-0.json", cheat)
+    change(project, "captions/demo/test/nic-1.json", cheat)
     project.run("dvc", "commit", "--force", "decode@demo-test")
     project.repro("report")
-    output = project.run("boxcap", "audit", "--rerun", "paper", fails=True)
-    assert re.findall("(?m)^FAIL +(.*?):", output) == ["paper follows from the code"]
+    (flagged,) = re.findall("(?m)^FAIL.*", project.run("boxcap", "audit", fails=True))
+    assert re.search("no run stands out.*--rerun nic-1 settles it", flagged)
+    (failed,) = re.findall(
+        "(?m)^FAIL.*", project.run("boxcap", "audit", "--rerun", "nic", fails=True)
+    )
+    assert re.fullmatch("FAIL +nic follows from the code: nic-1: .*", failed)

@@ -60,7 +60,6 @@ def test_the_coco_preset_runs_from_download_to_table(archives, tmp_path):
             detect={"size": 32, **saved_weights(tmp_path / "detector", state)},
             extract=tiny_vgg(tmp_path / "vgg"),
             train={"hidden": 8, "max_steps": 2},
-            report={"resamples": 100},
         )
         project.run("snakemake", "--cores", "2", COCO_DIR="data/coco")
     assert len(list(copy.iterdir())) == len(list(archives.iterdir()))

@@ -16,7 +16,6 @@ from project import ROOT
 import boxcap
 from benchmarks import page as generated
 from boxcap.commands.table import differences
-from boxcap.data.repeats import repeats_content
 from boxcap.errors import BoxcapError
 from boxcap.files import write_text
 from boxcap.reporting.charts import direct_parents, learning_curves
@@ -26,7 +25,7 @@ from boxcap.reporting.figures import attention_figure
 from boxcap.reporting.latex import latex
 from boxcap.reporting.results import Results, Run
 from boxcap.reporting.tables import derived_files, tables
-from boxcap.scoring.intervals import estimate
+from boxcap.scoring.intervals import Seeds, estimate
 from boxcap.scoring.metrics import METRICS
 
 ODD = r"[a]_b & 50% #1 $x^2$ {~} \input{x} <|> --y"
@@ -57,14 +56,18 @@ def pdf_text(path):
 
 def test_gaps_are_to_the_chosen_baseline_and_the_claims_stay_the_papers():
     evidence = some("paper", "soft-attention", "plus", "a_b", baseline="plus")
-    gap = estimate(seeds(evidence, "a_b"), seeds(evidence, "plus"), 1000)
+    pool = Seeds.pooled(seeds(evidence, name) for name in ("paper", "soft-attention", "plus"))
+    gap = estimate(seeds(evidence, "a_b")[:1], seeds(evidence, "plus"), pool)
     assert evidence.test.gaps["a_b"] == pytest.approx((gap.value, *gap.interval(3)))
     files = derived_files(evidence)
     assert "CIDEr gap to plus" in files["table1.md"]
     assert "plus, on the same references" in files["references.csv"]
     (claim,) = claims(evidence)
-    lead = estimate(seeds(evidence, "paper"), seeds(evidence, "soft-attention"), 1000)
-    assert claim.leads["soft-attention"] == pytest.approx((lead.value, *lead.interval(3)))
+    lead = estimate(seeds(evidence, "paper"), seeds(evidence, "soft-attention"), pool)
+    (row,) = pd.read_csv(io.StringIO(files["claims.csv"])).to_dict("records")
+    assert list(row) == ["claim", "system", "against", "lead", "low", "high", "verdict"]
+    expected = [claim.number, "paper", "soft-attention", lead.value, *lead.interval(), "supported"]
+    assert list(row.values()) == pytest.approx(expected, abs=1e-3)
     with pytest.raises(BoxcapError, match=r"report\.baseline is 'nic'\. Use paper"):
         some("paper", baseline="nic")
 
@@ -72,8 +75,21 @@ def test_gaps_are_to_the_chosen_baseline_and_the_claims_stay_the_papers():
 def test_a_claim_appears_only_with_its_rows_and_is_whole_only_with_all():
     assert claims(some("nic", "deepvs")) == claims(some("paper", "plus")) == []
     (claim,) = claims(some("paper", "deepvs"))
-    assert (claim.number, claim.verdict) == (2, "partly supported")
+    assert (claim.number, claim.readings["paper"].verdict) == (2, "partly supported")
     assert "nic" not in derived_files(some("paper", "deepvs"))["claims.md"]
+
+
+def test_each_reading_of_the_paper_is_held_against_its_own_ablations():
+    evidence = some("paper", "paper-detector", "objects-only", "detector-only", "att")
+    pairs = [
+        (claim.number, *pair) for claim in claims(evidence) for *pair, _ in claim.comparisons()
+    ]
+    assert pairs == [
+        (3, "paper", "objects-only"),
+        (3, "paper-detector", "detector-only"),
+        (4, "paper", "att"),
+        (4, "paper-detector", "att"),
+    ]
 
 
 @pytest.mark.parametrize("rows", [["paper"], ["a_b"], ["nic", "a_b"]])
@@ -129,7 +145,7 @@ def test_a_loss_that_holds_the_penalty_says_so():
 
 def test_other_measures_count_repeats_and_copies():
     evidence = some("nic", images=4, seeds=[0])
-    copy = evidence.dataset["train"][0].captions[0].upper() + "."
+    evidence.dataset["train"][0].captions[0], copy = "the dog and the cat", "THE DOG AND THE CAT."
     for result, text in zip(
         evidence.results.captions[Run("nic", 0), "test"],
         ["x y x", "x y x", "a a", copy],
@@ -137,8 +153,7 @@ def test_other_measures_count_repeats_and_copies():
     ):
         result["caption"] = text
     nic, human = tables(evidence)["measures"].rows
-    assert nic[2:5] == ["75.0", "25.0", f"{(8 + len(copy.split())) / 4:.1f}"]
-    assert nic[5] == ("75.0" if repeats_content(copy.lower()[:-1].split()) else "50.0")
+    assert nic[2:6] == ["75.0", "25.0", "3.2", "50.0"]
     people = [text.split() for e in evidence.dataset["test"] for text in e.captions.values()]
     assert (human[0], human[4]) == ("human", f"{np.mean(list(map(len, people))):.1f}")
 

@@ -8,7 +8,9 @@ systems:
   centred-mask: {decoder: attention_lstm, features: centred, parts: [obj, loc], train: {lr: null}}
   whole-image: {decoder: attention_lstm, features: regions, parts: [obj], slots: last, train: {lr: null}}
   jin: {decoder: attention_lstm, features: regions, parts: [obj, geometry], train: {lr: null}}
-  soft-attention: {decoder: attention_lstm, features: grid, parts: [conv5], train: {lr: null}}
+  detector-only: {decoder: attention_lstm, features: regions, parts: [detector], train: {lr: null}}
+  jin-detector: {decoder: attention_lstm, features: regions, parts: [detector, geometry], train: {lr: null}}
+  soft-attention: {decoder: attention_lstm, options: {gate: true}, features: grid, parts: [conv5], train: {lr: null}}
   hard-attention: {decoder: attention_lstm, variant: hard, features: grid, parts: [conv5], train: {lr: null}}
   att: {decoder: att, features: regions, parts: [obj], slots: last, train: {lr: null}}
   nic: {decoder: nic, features: regions, parts: [obj], slots: last, train: {lr: 0.03}}
@@ -63,6 +65,5 @@ features:
 
 train:
   hidden: 256
-  halve_every: 750
-  eval_every: 125
-  max_steps: 2500
+  eval_every: 300
+  max_steps: 1500

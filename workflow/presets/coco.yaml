@@ -8,7 +8,9 @@ systems:
   centred-mask: {decoder: attention_lstm, features: centred, parts: [obj, loc], train: {lr: null}}
   whole-image: {decoder: attention_lstm, features: regions, parts: [obj], slots: last, train: {lr: null}}
   jin: {decoder: attention_lstm, features: regions, parts: [obj, geometry], train: {lr: null}}
-  soft-attention: {decoder: attention_lstm, features: grid, parts: [conv5], train: {lr: null}}
+  detector-only: {decoder: attention_lstm, features: regions, parts: [detector], train: {lr: null}}
+  jin-detector: {decoder: attention_lstm, features: regions, parts: [detector, geometry], train: {lr: null}}
+  soft-attention: {decoder: attention_lstm, options: {gate: true}, features: grid, parts: [conv5], train: {lr: null}}
   hard-attention: {decoder: attention_lstm, variant: hard, features: grid, parts: [conv5], train: {lr: null}}
   att: {decoder: att, features: regions, parts: [obj], slots: last, train: {lr: null}}
   nic: {decoder: nic, features: regions, parts: [obj], slots: last, train: {lr: null}}
@@ -84,7 +86,7 @@ features:
 train:
   hidden: 1000
   lr: 0.01                  # the paper's, for every row but plus
+  schedule: halving
   halve_every: 20000
-  eval_every: 2000
-  patience: 10
+  eval_every: 5000
   max_steps: 160000

@@ -4,7 +4,7 @@ Each check yields the faults that it finds.
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import zip_longest
 from pathlib import Path
 
@@ -51,9 +51,13 @@ def whole_coverage(results: Results, dataset: Dataset) -> Iterator[str]:
             yield f"{run} on {split}: {error}"
 
 
-def same_tables(folder: Path, results: Results, dataset: Dataset) -> Iterator[str]:
+def rescored(results: Results, dataset: Dataset) -> Evidence:
     tasks = run_tasks(results, dataset) | dict(reference_tasks(results, dataset))
-    for name, text in derived_files(Evidence(results, dataset, score_all(tasks))).items():
+    return Evidence(results, dataset, score_all(tasks))
+
+
+def same_tables(folder: Path, evidence: Callable[[], Evidence]) -> Iterator[str]:
+    for name, text in derived_files(evidence()).items():
         saved = (folder / name).read_text(encoding="utf-8")
         for number, lines in enumerate(zip_longest(saved.splitlines(), text.splitlines()), 1):
             if lines[0] != lines[1]:

@@ -54,7 +54,7 @@ def same_runs(results: Results, dataset: Dataset, runs: Sequence[Run]) -> Iterat
         both = results.captions[run, "test"], rebuilt
         tasks = [tasks_of(each, answers)["caption"]._replace(cider_only=True) for each in both]
         old, new = (np.array([s.ciders]) for s in score_all(dict(enumerate(tasks))).values())
-        gap = estimate(old, new, results.params["report"]["resamples"])
+        gap = estimate(old, new)
         allowed = _ERRORS * gap.error + _SHARE * new.mean()
         same = len(set(tasks[0].captions) & set(tasks[1].captions))
         summary = (

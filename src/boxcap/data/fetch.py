@@ -57,7 +57,7 @@ def fetch(url: str, path: Path, check: Callable[[Path], None], size: int | None 
             reason = error if error.response is not None else type(error).__name__
             raise BoxcapError(
                 f"could not download {url} ({reason}). Check the network and run again to resume, "
-                f"or set COCO_DIR to a folder that holds {path.name}."
+                f"or put {path.name} in {path.parent} yourself. COCO_DIR can name a copy of COCO."
             ) from None
         except BoxcapError as error:
             partial.unlink()

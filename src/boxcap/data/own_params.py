@@ -21,10 +21,8 @@ def suited_params(images: int, captions: int) -> dict[str, Any]:
             "hidden": hidden if captions < 200_000 else 1000,
             "batch": batch,
             "lr": 0.01 if batch == 100 else 0.003,  # Small batches diverge at the paper's rate.
-            "halve_every": min(20_000, 12 * epoch),
-            "eval_every": min(2000, 2 * epoch),
-            "patience": 8,
-            "max_steps": 40 * epoch,
+            "eval_every": min(2000, 5 * epoch),
+            "max_steps": 25 * epoch,
         },
     }
 

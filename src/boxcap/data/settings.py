@@ -37,6 +37,11 @@ class CocoMiniSettings(Settings):
     annotations2017: Archive
 
 
+class Flickr8kSettings(Settings):
+    source: Literal["flickr8k"]
+    karpathy: Archive
+
+
 class ReadSettings(Settings):
     """How to read a caption file, where its content does not say."""
 
@@ -64,11 +69,12 @@ class FilesSettings(ReadSettings):
         return [self.images, *self.caption_files(), *self.split_lists.values()]
 
 
-DataSettings = ScenesSettings | CocoSettings | CocoMiniSettings | FilesSettings
+DataSettings = ScenesSettings | CocoSettings | CocoMiniSettings | Flickr8kSettings | FilesSettings
 _BY_SOURCE: dict[str, type[DataSettings]] = {
     "scenes": ScenesSettings,
     "coco": CocoSettings,
     "coco-mini": CocoMiniSettings,
+    "flickr8k": Flickr8kSettings,
     "files": FilesSettings,
 }
 

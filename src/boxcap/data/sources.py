@@ -5,9 +5,16 @@ from pathlib import Path
 
 from boxcap.data.coco import Coco, CocoMini
 from boxcap.data.coco_files import CocoFiles
+from boxcap.data.flickr8k import Flickr8k
 from boxcap.data.own import OwnData
 from boxcap.data.scenes import Scenes
-from boxcap.data.settings import CocoSettings, DataSettings, FilesSettings, ScenesSettings
+from boxcap.data.settings import (
+    CocoSettings,
+    DataSettings,
+    FilesSettings,
+    Flickr8kSettings,
+    ScenesSettings,
+)
 from boxcap.data.source import Source
 
 
@@ -17,6 +24,8 @@ def open_source(settings: DataSettings, folder: Path, home: Path) -> Source:
         return Scenes(settings, folder)
     if isinstance(settings, FilesSettings):
         return OwnData(settings, home)
+    if isinstance(settings, Flickr8kSettings):
+        return Flickr8k(settings, home)
     copy = os.environ.get("COCO_DIR")
     files = CocoFiles(home / "downloads", home / Path(copy).expanduser() if copy else None)
     if isinstance(settings, CocoSettings):

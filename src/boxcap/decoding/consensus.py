@@ -56,6 +56,9 @@ class Consensus:
         self.judge, self._unwanted = model.judge, _unwanted(model, neighbours)
         self._draw = Sampler(model.decoder, settings.samples, settings.temperature, model.max_words)
         self._images = images_at_once(model.decoder, settings.samples, model.max_words)
+        if self.judge:
+            judged = images_at_once(self.judge, settings.judged, model.max_words)
+            self._images = min(self._images, judged)
 
     def over(self, features: FeatureView, rows: Sequence[int]) -> Iterator[Hypothesis]:
         for batch in batched(rows, self._images):

@@ -26,4 +26,4 @@ class ConsensusSettings(Settings):
 class DecodeSettings(Settings):
     beam: Width = 4
     consensus: ConsensusSettings = ConsensusSettings()
-    compare_beams: dict[str, list[Width]] = Field(default={})  # by system; on val only
+    compare_beams: dict[str, list[Width]] = Field(default={})  # by system

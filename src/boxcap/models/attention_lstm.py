@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from boxcap.models.base import Decoder, Memory, Spec, State, Step, Trace
+from boxcap.models.base import Decoder, Memory, Settings, Spec, State, Step, Trace
 from boxcap.models.layers import (
     Recurrent,
     additive_energy,
@@ -27,6 +27,9 @@ def _join_query(module: nn.Module, saved: dict[str, Tensor], prefix: str, *_: ob
 
 
 class Soft(Decoder):
+    class Options(Settings):
+        gate: bool = False  # Xu et al.'s β, which the paper leaves out
+
     def __init__(self, spec: Spec) -> None:
         super().__init__(spec)
         size = spec.hidden
@@ -37,6 +40,7 @@ class Soft(Decoder):
         self.from_hidden = Recurrent(size, 5 * size)  # U, then the query
         self.from_context = Recurrent(spec.width, 5 * size)  # Z, then L_z
         self.hidden_out = nn.Linear(size, size, bias=False)  # L_h; L_o is the classifier
+        self.gate = nn.Linear(size, 1) if self.options.gate else None
         self.project_first = spec.slots <= _WORDS_PER_IMAGE
         self.register_load_state_dict_pre_hook(_join_query)  # type: ignore[no-untyped-call]
 
@@ -63,6 +67,8 @@ class Soft(Decoder):
         energy = additive_energy(self.energy, keys, query)  # eq. 8
         alpha = (energy + mask).softmax(-1)  # eq. 9-10: (captions, slots)
         weights, extra = self.choose(memory, image, alpha)
+        if self.gate:
+            weights = weights * self.gate(state["hidden"]).sigmoid()
         context = attended(memory, "values", image, weights)  # eq. 7
         if not self.project_first:
             context = self.from_context(context)  # Either way it is now Z·z, then L_z·z.

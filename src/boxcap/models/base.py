@@ -94,14 +94,16 @@ class Decoder(nn.Module):
         """SGD at the paper's rate diverges on raw fc7, and learns little from unit vectors.
 
         So each feature is standardised, and the parts share a fixed total variance equally. A
-        narrow part is not magnified to fill its share.
+        narrow part is not magnified to fill its share, which goes to the others. So rows that
+        differ by such a part still get inputs of one size.
         """
         self.mean.copy_(mean)
-        widths = self.spec.widths
-        for scale, part in zip(self.scale.split(widths), variance.split(widths), strict=True):
-            share = min(1, _TOTAL_VARIANCE / len(widths) / len(part))
+        widths, left = self.spec.widths, float(_TOTAL_VARIANCE)
+        parts = zip(self.scale.split(widths), variance.split(widths), strict=True)
+        for done, (scale, part) in enumerate(sorted(parts, key=lambda pair: len(pair[0]))):
+            left -= (share := min(len(part), left / (len(widths) - done)))
             # The floor keeps a unit that is nearly dead in train from shouting in test.
-            scale.copy_((share / (part + 0.01 * part.mean() + 1e-8)).sqrt())
+            scale.copy_((share / len(part) / (part + 0.01 * part.mean() + 1e-8)).sqrt())
 
     def set_word_vectors(self, vectors: Tensor) -> None:
         """What the `embed` stage made of the vocabulary after <end> and <unk>. Most ignore it."""

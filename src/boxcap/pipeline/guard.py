@@ -19,8 +19,9 @@ _STORE = re.compile(r"(index|layout)\.json|(\d{5}|[0-9a-f]{16})\.npy")
 
 
 def _sources(params: Params) -> Iterator[tuple[str, Path]]:
-    if copy := os.environ.get("COCO_DIR"):
-        yield "COCO_DIR", Path(copy).expanduser()
+    for name in ("COCO_DIR", "FLICKR8K_DIR"):
+        if copy := os.environ.get(name):
+            yield name, Path(copy).expanduser()
     if isinstance(data := data_settings(params.data), FilesSettings):
         yield from (("the data", Path(path)) for path in data.paths())
     yield from (("a row's captions", Path(row.captions)) for row in params.outside.values())

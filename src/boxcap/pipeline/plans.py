@@ -8,8 +8,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from boxcap.data.flickr8k import copy_of_flickr8k
 from boxcap.data.folders import list_files
-from boxcap.data.settings import CocoMiniSettings, FilesSettings, data_settings
+from boxcap.data.settings import CocoMiniSettings, FilesSettings, Flickr8kSettings, data_settings
 from boxcap.digests import digests
 from boxcap.files import hash_value, home, json_text, replace_text
 from boxcap.models.settings import System
@@ -108,7 +109,11 @@ class Planner:
         inputs = {path: _contents(home() / path) for path in paths}
         if isinstance(self._data, CocoMiniSettings):
             inputs["the list of ids"] = _contents(Path("workflow/presets/coco-mini.csv"))
-        return Plan({"data": self._data.model_dump()}, {}, inputs, {})
+        keys = {}
+        if isinstance(self._data, Flickr8kSettings) and (copy := copy_of_flickr8k(home())):
+            # Copies differ in their pictures' size. The audit compares inputs, and not keys.
+            keys["copy"] = _contents(copy)
+        return Plan({"data": self._data.model_dump()}, {}, inputs, keys)
 
     def _tokenise(self) -> Plan:
         return Plan({"tokenise": self.params.tokenise.model_dump()}, {}, {}, {})
@@ -178,7 +183,7 @@ class Planner:
         decode, searches, code, keys = self.params.decode, {}, dict[str, str](), {}
         for name, system in sorted(self.params.systems.items()):
             search = decode.model_dump(include={"consensus" if system.consensus else "beam"})
-            if split == "val" and name in decode.compare_beams:
+            if name in decode.compare_beams:
                 search["compare_beams"] = {name: decode.compare_beams[name]}
             searches[name] = {"features": system.features, "decode": search}
             code |= (

@@ -135,7 +135,6 @@ def trial(params: Params) -> str:
     rows = [(what, seconds / 60, size / 1e9) for what, seconds, size in costs + training]
     rows.append(("all", sum(row[1] for row in rows), needed / 1e9))
     unit = "one CPU core" if device.type == "cpu" else "one GPU"
-    return (
-        f"Preflight passed on {len(pictures)} images. Expect on {unit}, with training to its cap:\n"
-        + tabulate(rows, ("Stage", "Minutes", "GB"), floatfmt=".1f")
+    return f"Preflight passed on {len(pictures)} images. Expect on {unit}:\n" + tabulate(
+        rows, ("Stage", "Minutes", "GB"), floatfmt=".1f"
     )

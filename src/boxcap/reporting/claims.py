@@ -1,116 +1,146 @@
 """The paper's claims, each held against the measured intervals."""
 
-from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple, Self
 
-from boxcap.reporting.comparison import Interval, ciders_by, intervals_of
+import pandas as pd
+
+from boxcap.reporting.comparison import Interval, ciders_by
 from boxcap.reporting.document import Table
 from boxcap.reporting.evidence import Evidence
+from boxcap.reporting.frame import csv_text
 from boxcap.reporting.results import PAPER
+from boxcap.scoring.intervals import Estimate, Seeds, estimate
 
-_HEADER = ("Against", "CIDEr lead", "95% interval of the lead", "Verdict")
+# The two readings of the paper: `obj` from VGG16, or from the detector. Each has its own ablations.
+_ABLATIONS = {
+    PAPER: {
+        "objects-only": "",
+        "centred-mask": "centred-mask has all of the masked image but the position.",
+        "jin": "jin has the position as five numbers.",
+    },
+    "paper-detector": {
+        "detector-only": "",
+        "jin-detector": "jin-detector has the position as five numbers.",
+    },
+}
+_HEADER = ("System", "Against", "CIDEr lead", "95% interval of the lead", "Verdict")
 _OTHER_BEAMS = [f"beam-{width}" for width in range(1, 9) if width != 4]
 
 
-def verdict(leads: Iterable[Interval], floor: float = 0) -> str:
-    """Supported if every lead is surely above `floor`; contradicted if one is surely below."""
-    _, lows, highs = zip(*leads, strict=True)
-    if min(highs) < floor:
-        return "contradicted"
-    return "supported" if min(lows) > floor else "inconclusive"
+class Lead(NamedTuple):
+    interval: Interval  # uncorrected
+    verdict: str
+
+    @classmethod
+    def of(cls, found: Estimate, comparisons: int, floor: float, margin: float) -> Self:
+        """One of a claim's comparisons. It must lie above `floor`.
+
+        A claim needs all of them, so "ahead" is tested as it stands (an intersection-union test).
+        It falls with any one, so "behind" is corrected for their number.
+        """
+        interval = Interval(found.value, *found.interval())
+        if interval.low > floor:
+            return cls(interval, "supported")
+        if found.interval(comparisons)[1] < floor:
+            return cls(interval, "contradicted")
+        level = -margin < interval.low and interval.high < margin
+        return cls(interval, "level" if level else "inconclusive")
+
+
+def verdict(leads: Sequence[Lead]) -> str:
+    found = {lead.verdict for lead in leads}
+    return next(v for v in ("contradicted", "inconclusive", "level", "supported") if v in found)
+
+
+class Reading(NamedTuple):
+    """A claim, for one reading of the paper."""
+
+    leads: dict[str, Lead]  # over each rival that is here
+    whole: bool  # whether every rival is
+
+    @property
+    def verdict(self) -> str:
+        found = verdict(list(self.leads.values()))
+        return f"partly {found}" if found in ("supported", "level") and not self.whole else found
 
 
 class Claim(NamedTuple):
     number: int
     statement: str
-    leads: dict[str, Interval]  # of the claim's favourite, over each rival that is here
-    whole: bool  # whether every rival is
-    floor: float
+    readings: dict[str, Reading]
     notes: list[str]
 
-    @property
-    def verdicts(self) -> dict[str, str]:
-        return {rival: verdict([lead], self.floor) for rival, lead in self.leads.items()}
-
-    @property
-    def verdict(self) -> str:
-        found = verdict(self.leads.values(), self.floor)
-        return "partly supported" if found == "supported" and not self.whole else found
+    def comparisons(self) -> Iterator[tuple[str, str, Lead]]:
+        for system, reading in self.readings.items():
+            yield from ((system, rival, lead) for rival, lead in reading.leads.items())
 
     @property
     def table(self) -> Table:
         rows = [
-            [rival, f"{lead.value:+z.1f}", lead.span("+"), self.verdicts[rival]]
-            for rival, lead in self.leads.items()
+            [system, rival, f"{lead.value:+z.1f}", lead.span("+"), said]
+            for system, rival, (lead, said) in self.comparisons()
         ]
-        return Table(f"{self.number}. {self.statement}: {self.verdict}", _HEADER, rows, self.notes)
+        verdicts = ", ".join(f"{one.verdict} for {name}" for name, one in self.readings.items())
+        return Table(f"{self.number}. {self.statement}: {verdicts}", _HEADER, rows, self.notes)
 
 
-def _beam_leads(evidence: Evidence) -> dict[str, Interval]:
-    ciders = ciders_by(evidence.scores("val", system=PAPER), "variant")
-    if "beam-4" not in ciders:
-        return {}
-    # Every width decodes the same models, so the seeds are paired too.
-    gaps = {key: (ciders["beam-4"] - ciders[key], None) for key in _OTHER_BEAMS if key in ciders}
-    return intervals_of(gaps, evidence.test.resamples, together=True)
+def _estimates(evidence: Evidence, system: str) -> dict[str, Estimate]:
+    """The system's lead over each other row, and width 4's over each other beam."""
+    test, beams = evidence.test, ciders_by(evidence.scores("test", system=system), "variant")
+    found = {rival: test.gap(system, rival) for rival in test.ciders}
+    if "beam-4" in beams:  # Every width decodes the same models, so the seeds are paired too.
+        gaps = {key: beams["beam-4"] - beams[key] for key in _OTHER_BEAMS if key in beams}
+        pool = Seeds.pooled(gaps.values())
+        found |= {key: estimate(gap, None, pool) for key, gap in gaps.items()}
+    return found
+
+
+def _stated(system: str, margin: float) -> Iterator[tuple[str, Mapping[str, str], float]]:
+    """Each claim, its rivals with what a reader must know of them, and the lead that it needs."""
+    unequal = "The paper's system also has a COCO-trained detector on its side."
+    yield "Objects with locations beat soft attention over a grid", {"soft-attention": unequal}, 0
+    single = {"whole-image": "whole-image has the same decoder."}
+    single |= dict.fromkeys(["nic", "deepvs", "m-rnn", "lrcn"], "")
+    yield "Attention beats a single image vector", single, 0
+    yield "Captions gain from the masked images' position", _ABLATIONS[system], 0
+    comparable = f"Comparable means at most {margin:g} CIDEr behind."
+    yield "The model is comparable to ATT", {"att": comparable}, -margin
+    yield "Beam width 4 is best", dict.fromkeys(_OTHER_BEAMS, "The lead is width 4's."), 0
 
 
 def claims(evidence: Evidence) -> list[Claim]:
     """Those that this experiment has rows for."""
-    test = evidence.test
-    if PAPER not in test.ciders:
-        return []
-    gaps = test.gaps if test.baseline == PAPER else test.gaps_to(PAPER)
-    leads = {name: gap.reversed() for name, gap in gaps.items()} | _beam_leads(evidence)
-    margin = evidence.results.params["report"]["att_margin"]
+    report, found = evidence.results.report, dict[int, Claim]()
+    for system in (name for name in _ABLATIONS if name in evidence.test.ciders):
+        estimates = _estimates(evidence, system)
+        for number, (statement, rivals, floor) in enumerate(_stated(system, report.att_margin), 1):
+            if not (here := [name for name in rivals if name in estimates]):
+                continue
+            leads = {n: Lead.of(estimates[n], len(here), floor, report.level_margin) for n in here}
+            claim = found.setdefault(number, Claim(number, statement, {}, []))
+            claim.readings[system] = Reading(leads, len(here) == len(rivals))
+            claim.notes[:] = dict.fromkeys(filter(None, [*claim.notes, *map(rivals.get, here)]))
+    return [found[number] for number in sorted(found)]
 
-    def claim(number: int, statement: str, rivals: Mapping[str, str], floor: float = 0) -> Claim:
-        """`rivals` maps each to what a reader must know of the comparison."""
-        found = {name: leads[name] for name in rivals if name in leads}
-        notes = list(dict.fromkeys(rivals[name] for name in found if rivals[name]))
-        return Claim(number, statement, found, len(found) == len(rivals), floor, notes)
 
-    every = [
-        claim(
-            1,
-            "Objects with locations beat soft attention over a grid",
-            {"soft-attention": f"{PAPER} also has fc7 and a COCO-trained detector on its side."},
-        ),
-        claim(
-            2,
-            "Attention beats a single image vector",
-            {"whole-image": "whole-image has the same decoder."}
-            | dict.fromkeys(["nic", "deepvs", "m-rnn", "lrcn"], ""),
-        ),
-        claim(
-            3,
-            "The masked images add position",
-            {
-                "objects-only": "",
-                "centred-mask": "centred-mask has all of the masked image but the position.",
-                "jin": "jin has the position as five numbers.",
-            },
-        ),
-        claim(
-            4,
-            "The model is comparable to ATT",
-            {"att": f"Comparable means at most {margin:g} CIDEr behind."},
-            floor=-margin,
-        ),
-        claim(
-            5,
-            "Beam width 4 is best",
-            dict.fromkeys(_OTHER_BEAMS, "Width 4's lead, on val, which also chose the checkpoint."),
-        ),
+def claims_csv(found: Sequence[Claim]) -> str:
+    rows = [
+        (claim.number, system, rival, *lead.interval, lead.verdict)
+        for claim in found
+        for system, rival, lead in claim.comparisons()
     ]
-    return [one for one in every if one.leads]
+    columns = ["claim", "system", "against", "lead", "low", "high", "verdict"]
+    return csv_text(pd.DataFrame(rows, columns=columns))
 
 
 def method(evidence: Evidence) -> str:
-    params = evidence.results.params
-    seeds, synthetic = len(params["seeds"]), params["data"]["source"] == "scenes"
+    results = evidence.results
+    seeds, synthetic = len(results.params["seeds"]), results.params["data"]["source"] == "scenes"
     return (
-        f"Leads are {PAPER}'s. Intervals are 95% for the comparisons with every row together, "
-        + (f"and count images and {seeds} seeds." if seeds > 1 else "and rest on one seed.")
+        "Intervals are 95% for each comparison alone, "
+        + (f"and count images and {seeds} seeds. " if seeds > 1 else "and rest on one seed. ")
+        + '"Contradicted" is corrected for the number of a claim\'s comparisons. "Level" means '
+        + f"that the whole interval lies within {results.report.level_margin:g} CIDEr of zero."
         + (" These scenes are synthetic." if synthetic else "")
     )

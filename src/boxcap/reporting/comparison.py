@@ -10,7 +10,7 @@ import pandas as pd
 
 from boxcap.reporting.document import Table
 from boxcap.reporting.frame import IMAGE_CIDER, means, select
-from boxcap.scoring.intervals import Contrast, estimate_all
+from boxcap.scoring.intervals import Estimate, Seeds, estimate
 from boxcap.scoring.metrics import METRICS
 
 
@@ -24,23 +24,8 @@ class Interval(NamedTuple):
         """Of a gap."""
         return "better" if self.low > 0 else "worse" if self.high < 0 else "neither"
 
-    def reversed(self) -> Interval:
-        return Interval(-self.value, -self.high, -self.low)
-
     def span(self, sign: str = "") -> str:
         return f"{self.low:{sign}z.1f} to {self.high:{sign}z.1f}"
-
-
-def intervals_of(
-    contrasts: Mapping[str, Contrast], resamples: int, *, together: bool
-) -> dict[str, Interval]:
-    """95%, for each alone or for all together."""
-    found = estimate_all(list(contrasts.values()), resamples)
-    count = len(contrasts) if together else 1
-    return {
-        name: Interval(one.value, *one.interval(count))
-        for name, one in zip(contrasts, found, strict=True)
-    }
 
 
 def ciders_by(frame: pd.DataFrame, column: str) -> dict[str, np.ndarray]:
@@ -65,7 +50,6 @@ def cells(frame: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
 class Comparison:
     frame: pd.DataFrame  # of one split
     baseline: str | None
-    resamples: int
 
     @cached_property
     def means(self) -> pd.DataFrame:
@@ -76,18 +60,28 @@ class Comparison:
         return ciders_by(self.frame, "system")
 
     @cached_property
-    def intervals(self) -> dict[str, Interval]:
-        alone = {name: (scores, None) for name, scores in self.ciders.items()}
-        return intervals_of(alone, self.resamples, together=False)
+    def _seeds(self) -> Seeds:
+        return Seeds.pooled(self.ciders.values())
 
-    def gaps_to(self, rival: str) -> dict[str, Interval]:
-        """Each other system's CIDEr less the rival's, with intervals that hold all at once."""
-        pairs = {n: (scores, self.ciders[rival]) for n, scores in self.ciders.items() if n != rival}
-        return intervals_of(pairs, self.resamples, together=True)
+    @cached_property
+    def intervals(self) -> dict[str, Interval]:
+        found = {name: estimate(scores, None, self._seeds) for name, scores in self.ciders.items()}
+        # No CIDEr is negative.
+        return {
+            name: Interval(one.value, *(max(0, end) for end in one.interval()))
+            for name, one in found.items()
+        }
+
+    def gap(self, system: str, rival: str) -> Estimate:
+        return estimate(self.ciders[system], self.ciders[rival], self._seeds)
 
     @cached_property
     def gaps(self) -> dict[str, Interval]:
-        return self.gaps_to(self.baseline) if self.baseline else {}
+        """Each other system's CIDEr less the baseline's, with intervals that hold all at once."""
+        if not (rival := self.baseline):
+            return {}
+        found = {name: self.gap(name, rival) for name in self.ciders if name != rival}
+        return {name: Interval(x.value, *x.interval(len(found))) for name, x in found.items()}
 
     def table(self, title: str, notes: Sequence[str] = (), marks: Mapping[str, str] = {}) -> Table:
         """`marks` follow their systems' names."""

@@ -68,5 +68,4 @@ class Evidence:
 
     @cached_property
     def test(self) -> Comparison:
-        resamples = self.results.params["report"]["resamples"]
-        return Comparison(self.scores("test", variant="caption"), self.results.baseline, resamples)
+        return Comparison(self.scores("test", variant="caption"), self.results.baseline)

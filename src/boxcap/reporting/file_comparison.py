@@ -10,8 +10,6 @@ from boxcap.reporting.frame import IMAGE_CIDER, csv_text, select, tidy
 from boxcap.reporting.results import Run
 from boxcap.scoring.metrics import Scored, Task
 
-_RESAMPLES = 10_000
-
 
 class FileComparison:
     """Each file is a system with one seed. It is named by its stem, if those all differ."""
@@ -25,7 +23,7 @@ class FileComparison:
         self.images = list(next(iter(tasks.values())).references)
         runs = {(Run(name, 0), "test", "caption"): scored[f] for f, name in self.names.items()}
         frame = tidy(runs, {"test": self.images})
-        self.comparison = Comparison(frame, self.names[baseline] if baseline else None, _RESAMPLES)
+        self.comparison = Comparison(frame, self.names[baseline] if baseline else None)
 
     def table(self) -> Table:
         note = "Each row is one run, so the intervals count only the choice of images."

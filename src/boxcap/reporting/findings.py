@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from markupsafe import Markup
 
-from boxcap.reporting.claims import Claim
-from boxcap.reporting.comparison import Comparison
+from boxcap.reporting.claims import Reading
+from boxcap.reporting.comparison import Comparison, Interval
 from boxcap.reporting.document import true_minus
-from boxcap.reporting.results import PAPER
 from boxcap.reporting.systems import listed
 
 _MOST_NAMED = 4
@@ -55,15 +54,15 @@ def findings(test: Comparison) -> list[Markup]:
     return [Markup(true_minus(text)) for text in (_best(test), " ".join(_gaps(test))) if text]
 
 
-def grounds(claim: Claim) -> str:
+def grounds(reading: Reading, system: str) -> str:
     """Why a claim has its verdict."""
-    if len(claim.leads) == 1:
-        ((rival, lead),) = claim.leads.items()
-        side = "leads" if lead.value >= 0 else "trails"
-        subject = "Width 4" if rival.startswith("beam-") else PAPER
-        span = true_minus((lead if lead.value >= 0 else lead.reversed()).span())
-        return f"{subject} {side} {rival} by {abs(lead.value):.1f} ({span})."
-    return f"Of {len(claim.leads)} comparisons, {_tally(list(claim.verdicts.values()))}."
+    if len(reading.leads) > 1:
+        verdicts = [lead.verdict for lead in reading.leads.values()]
+        return f"For {system}, of {len(verdicts)} comparisons, {_tally(verdicts)}."
+    ((rival, ((value, low, high), _)),) = reading.leads.items()
+    side, lead = ("leads", (value, low, high)) if value >= 0 else ("trails", (-value, -high, -low))
+    subject = f"{system} at width 4" if rival.startswith("beam-") else system
+    return f"{subject} {side} {rival} by {lead[0]:.1f} ({true_minus(Interval(*lead).span())})."
 
 
 def _tally(verdicts: Sequence[str]) -> str:

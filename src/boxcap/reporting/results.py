@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Self, cast
 
@@ -13,6 +13,7 @@ from boxcap.data.manifest import ImageId
 from boxcap.data.vocabulary import Vocabulary
 from boxcap.errors import BoxcapError
 from boxcap.files import hash_value, json_text, read_json, write_json, write_text
+from boxcap.reporting.settings import ReportSettings
 
 FORMAT = 2
 PAPER = "paper"  # the row that the paper's claims are about
@@ -45,6 +46,7 @@ class Results:
     references: dict[str, Any]
     provenance: dict[str, Any]
     plans: dict[str, Any]  # the code, params and inputs that each stage ran with; none in format 1
+    probe: dict[str, Any] = field(default_factory=dict)  # where a row uses `loc`
 
     @property
     def runs(self) -> list[Run]:
@@ -60,10 +62,14 @@ class Results:
         return [name for name, row in self.params["systems"].items() if "captions" in row]
 
     @property
+    def report(self) -> ReportSettings:
+        own = self.params["report"]  # Format 1 has a key more.
+        return ReportSettings.parse({k: own[k] for k in own.keys() & ReportSettings.model_fields})
+
+    @property
     def baseline(self) -> str | None:
         """The row that the others are tested against."""
-        named: str | None = self.params["report"].get("baseline")
-        if named and named not in self.systems:
+        if (named := self.report.baseline) and named not in self.systems:
             raise BoxcapError(f"report.baseline is {named!r}. Use {', '.join(self.systems)}.")
         return named or (PAPER if PAPER in self.systems else None)
 
@@ -75,6 +81,7 @@ class Results:
         write_json(folder / "provenance.json", {"format": FORMAT, **self.provenance}, indent=1)
         write_json(folder / "split.json", self.split)
         write_json(folder / "references.json", self.references)
+        write_json(folder / "probe.json", self.probe)
         self.vocabulary.save(folder / "vocabulary.txt")
         write_json(folder / "plans.json", self.plans, indent=1)
         YAML().dump(json.loads(json_text(self.params)), folder / "params.yaml")
@@ -107,5 +114,7 @@ class Results:
                 curves[run] = cast("list[dict[str, float]]", points.to_dict("records"))
         split, references = (read_json(folder / f"{n}.json") for n in ("split", "references"))
         vocabulary = Vocabulary.load(folder / "vocabulary.txt")
-        plans = read_json(folder / "plans.json") if (folder / "plans.json").exists() else {}
-        return cls(params, split, vocabulary, captions, curves, references, provenance, plans)
+        later = folder / "plans.json", folder / "probe.json"  # than format 1
+        plans, probe = (read_json(path) if path.exists() else {} for path in later)
+        rest = references, provenance, plans, probe
+        return cls(params, split, vocabulary, captions, curves, *rest)

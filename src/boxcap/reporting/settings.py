@@ -1,11 +1,11 @@
 """The params of `report`."""
 
-from pydantic import Field, PositiveFloat
+from pydantic import PositiveFloat
 
 from boxcap.settings import Settings
 
 
 class ReportSettings(Settings):
-    resamples: int = Field(ge=100, le=100_000)
     att_margin: PositiveFloat
+    level_margin: PositiveFloat = 5
     baseline: str | None = None  # by default `paper`, where that row exists

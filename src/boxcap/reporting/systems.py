@@ -12,6 +12,8 @@ _BUILT_IN = {
     ("paper-detector", "attention_lstm"): "The paper's system, with the detector's own vector for "
     "each object",
     ("objects-only", "attention_lstm"): "The paper's system without the masked images",
+    ("detector-only", "attention_lstm"): "The detector's own vectors, without the masked images",
+    ("jin-detector", "attention_lstm"): "The detector's own vectors, with boxes as five numbers",
     ("centred-mask", "attention_lstm"): "The paper's system, with each object moved to the middle "
     "of its masked image",
     ("whole-image", "attention_lstm"): "The paper's decoder on one vector of the whole image",

@@ -9,17 +9,19 @@ from boxcap.data.layouts import Layout, states_relation
 from boxcap.data.repeats import repeats_content
 from boxcap.data.words import words
 from boxcap.files import json_text
-from boxcap.reporting.claims import Claim, claims, method
+from boxcap.reporting.claims import Claim, claims, claims_csv, method
 from boxcap.reporting.comparison import cells
 from boxcap.reporting.document import Table, markdown
 from boxcap.reporting.evidence import ON_OTHERS, Evidence
 from boxcap.reporting.frame import IMAGE_CIDER, IMAGE_FILE, csv_text, image_file, means, select
 from boxcap.reporting.latex import latex
-from boxcap.reporting.results import Results
+from boxcap.reporting.probe import probe_table
+from boxcap.reporting.results import Results, Run
 from boxcap.reporting.systems import OUTSIDE, caveats
 from boxcap.scoring.metrics import METRICS
 
 _TABLE_1 = "Table 1, measured"
+_BENCHMARKS = {"coco": "COCO", "flickr8k": "Flickr8k"}  # by `data.source`
 
 
 def size_of_test(results: Results) -> str:
@@ -53,6 +55,8 @@ def _table1(evidence: Evidence) -> Table:
             "The detector was trained on train2017, which holds most of these test images. That "
             "favours the rows that use boxes: see the other measures' val2017 column."
         )
+    if size := results.provenance.get("squashed_to"):
+        notes.append("This copy's pictures are all squashed to {}×{}.".format(*size))
     title = f"{_TABLE_1} on {results.params['name']}: {size_of_test(results)}"
     return evidence.test.table(title, notes, marks)
 
@@ -84,6 +88,14 @@ def _plain(caption: str) -> str:
 def _style(captions: pd.Series[str]) -> dict[str, pd.Series[Any]]:
     split = captions.str.split()
     return {"Words": split.map(len), "Repeat a word, %": 100 * split.map(repeats_content)}
+
+
+def _without_brevity_penalty(evidence: Evidence) -> pd.DataFrame:
+    scores = evidence.scores("test", variant="caption")
+    bleus = scores[scores["metric"].isin(["BLEU-1", "BLEU-4"])]
+    runs = map(Run, bleus["system"], bleus["seed"], strict=True)
+    penalties = [evidence.scored[run, "test", "caption"].brevity_penalty for run in runs]
+    return bleus.assign(metric=bleus["metric"] + ", no penalty", score=bleus["score"] / penalties)
 
 
 def _measures(evidence: Evidence) -> Table:
@@ -125,23 +137,30 @@ def _measures(evidence: Evidence) -> Table:
     notes = ["human: all the test references. Repeats leave out 15 English function words."]
     notes += ["No test scene's layout occurs in train or val."] if layouts else []
     shown = [*val["metric"].unique(), *each]
+    if results.params["data"]["source"] == "flickr8k":
+        scores = pd.concat([scores, _without_brevity_penalty(evidence)])
+        shown += [f"BLEU-{n}, no penalty" for n in (1, 4)]
+        notes.append("No penalty: BLEU without the brevity penalty, as Xu et al. 2015 report it.")
     return Table.of("Other measures", cells(scores, shown), notes)
 
 
-def _published() -> Table:
+def _published(source: str) -> Table:
     quoted = pd.read_csv(Path(__file__).with_name("published.csv"), dtype=str, index_col="system")
-    texts = quoted[list(METRICS)].assign(Remark=quoted["remark"]).rename_axis("System")
+    quoted = quoted[quoted["data"] == _BENCHMARKS[source]]
+    texts = quoted[list(METRICS)].dropna(axis=1, how="all")
+    texts = texts.assign(Source=quoted["original"], Remark=quoted["remark"]).rename_axis("System")
     note = "Quoted at second hand: published.csv says from where. An empty cell had no source."
-    return Table.of("Published on COCO, not measured here", texts, [note])
+    return Table.of(f"Published on {_BENCHMARKS[source]}, not measured here", texts, [note])
 
 
 def tables(evidence: Evidence) -> dict[str, Table]:
-    on_coco = evidence.results.params["data"]["source"] == "coco"
+    source, probe = evidence.results.params["data"]["source"], evidence.results.probe
     return {
         "table1": _table1(evidence),
-        **({"published": _published()} if on_coco else {}),
+        **({"published": _published(source)} if source in _BENCHMARKS else {}),
         "references": _references(evidence),
         "measures": _measures(evidence),
+        **({"probe": probe_table(probe)} if probe else {}),
     }
 
 
@@ -168,13 +187,15 @@ def _all_claims(evidence: Evidence, found: list[Claim]) -> Table:
 def derived_files(evidence: Evidence) -> dict[str, str]:
     """Every file of `results/NAME/` that follows from the captions, by name."""
     results, made, found = evidence.results, tables(evidence), claims(evidence)
-    name, written = results.params["name"], markdown(list(made.values()))
+    name = results.params["name"]
+    written = markdown([table for key, table in made.items() if key != "probe"])
     table1 = made.pop("table1")
     table1 = table1._replace(title=table1.title.replace(_TABLE_1, "Scores"))  # LaTeX numbers it.
     if found:
         made["claims"] = _all_claims(evidence, found)
     opening = method(evidence) if found else "This experiment tests none of them."
     heading = Table(f"The paper's claims on {name}", [], [], [opening])
+    probed = [made["probe"]] if "probe" in made else []
     metrics = {
         str(run): {
             split: {
@@ -190,7 +211,8 @@ def derived_files(evidence: Evidence) -> dict[str, str]:
         "table1.md": written,
         "table1.tex": latex(table1, f"{name}-scores"),
         "references.csv": csv_text(means(_reference_scores(evidence), METRICS).reset_index()),
-        "claims.md": markdown([heading, *(claim.table for claim in found)]),
+        "claims.md": markdown([heading, *(claim.table for claim in found), *probed]),
+        "claims.csv": claims_csv(found),
         "metrics.json": json_text(metrics, indent=1),
         IMAGE_FILE: image_file(evidence.frame),
         "tables/table1-column.tex": latex(_one_column(table1), f"{name}-column", wide=False),

@@ -24,6 +24,7 @@ class Task(NamedTuple):
 class Scored(NamedTuple):
     scores: dict[str, float]
     ciders: list[float]  # of each image, in the references' order
+    brevity_penalty: float = 1
 
 
 def check_coverage(task: Task) -> None:
@@ -65,10 +66,11 @@ def _tokenised(tasks: Sequence[Task]) -> Iterator[tuple[Overlap, list[str]]]:
 def _without_meteor(overlap: Overlap, captions: list[str], cider_only: bool) -> Scored:
     ciders = overlap.ciders(captions)
     scores = {"CIDEr": fmean(ciders)}
-    if not cider_only:
-        scores |= dict(zip(METRICS[:4], overlap.bleus(captions), strict=True))
-        scores["ROUGE-L"] = overlap.rouge(captions)
-    return Scored(scores, ciders)
+    if cider_only:
+        return Scored(scores, ciders)
+    bleus, penalty = overlap.bleus(captions)
+    scores |= dict(zip(METRICS[:4], bleus, strict=True)) | {"ROUGE-L": overlap.rouge(captions)}
+    return Scored(scores, ciders, penalty)
 
 
 def score_all[Key](tasks: Mapping[Key, Task]) -> dict[Key, Scored]:
@@ -86,5 +88,5 @@ def score_all[Key](tasks: Mapping[Key, Task]) -> dict[Key, Scored]:
         scored = {key: _without_meteor(*runs[key], task.cider_only) for key, task in tasks.items()}
         for key, value in zip(full, meteors.result() if meteors else [], strict=True):
             scores = scored[key].scores | {"METEOR": 100 * value}
-            scored[key] = Scored({name: scores[name] for name in METRICS}, scored[key].ciders)
+            scored[key] = scored[key]._replace(scores={name: scores[name] for name in METRICS})
     return scored

@@ -1,5 +1,6 @@
 """BLEU, ROUGE-L and CIDEr, equal to pycocoevalcap's, with the references prepared once."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from statistics import fmean
@@ -49,10 +50,13 @@ class Overlap:
     def ciders(self, captions: Sequence[str]) -> list[float]:
         return [float(score) for score in self._cider.per_image(captions)]
 
-    def bleus(self, captions: Sequence[str]) -> list[float]:
+    def bleus(self, captions: Sequence[str]) -> tuple[list[float], float]:
+        """BLEU-1 to BLEU-4, and the brevity penalty that is a factor of each."""
         scorer = BleuScorer()
         scorer.ctest = list(map(cook_test, captions, self._counts, strict=True))
-        return [100 * score for score in scorer.compute_score("closest")[0]]
+        scores = [100 * score for score in scorer.compute_score("closest")[0]]
+        written, expected = scorer._testlen, scorer._reflen
+        return scores, math.exp(1 - expected / written) if 0 < written < expected else 1
 
     def rouge(self, captions: Sequence[str]) -> float:
         return 100 * fmean(map(_rouge, captions, self._words, strict=True))

@@ -6,6 +6,7 @@ from boxcap.data.dataset import Dataset, load_dataset
 from boxcap.data.images import decode
 from boxcap.data.manifest import Manifest
 from boxcap.data.settings import data_settings
+from boxcap.data.source import Source
 from boxcap.data.sources import open_source
 from boxcap.data.vocabulary import Vocabulary
 from boxcap.files import hash_file, home, read_json, write_text
@@ -16,6 +17,7 @@ from boxcap.pipeline.stage import Stage
 from boxcap.provenance import revision
 from boxcap.reporting.evidence import Evidence, reference_tasks
 from boxcap.reporting.page import THUMBNAIL, Attention, Shown, show, write_report
+from boxcap.reporting.probe import probe
 from boxcap.reporting.references import choose_references
 from boxcap.reporting.results import Results, captions_hash, runs_of
 from boxcap.reporting.tables import derived_files
@@ -23,6 +25,10 @@ from boxcap.scoring.metrics import Scored, score_all
 from boxcap.stages.keys import check_chain
 from boxcap.vision.extraction import no_detections
 from boxcap.vision.store import Store
+
+
+def _source(stage: Stage) -> Source:
+    return open_source(data_settings(stage.params["data"]), stage.reads["manifest"], home())
 
 
 def _gather(stage: Stage, dataset: Dataset) -> tuple[Results, dict[str, Any]]:
@@ -43,7 +49,7 @@ def _gather(stage: Stage, dataset: Dataset) -> tuple[Results, dict[str, Any]]:
         weights = [result.pop("attention", None) for result in captions[run, "test"]]
         if run.seed == params["seeds"][0] and weights[0]:
             attention[run.system] = weights
-    provenance = {
+    provenance: dict[str, Any] = {
         "sha256": {
             "images": hash_file(reads["manifest"] / "images.json"),
             "captions": captions_hash(dataset),
@@ -57,9 +63,15 @@ def _gather(stage: Stage, dataset: Dataset) -> tuple[Results, dict[str, Any]]:
             for run, r in records.items()
         },
     }
-    used = {row.get("features") for row in params["systems"].values()} & {"regions"}
-    stores = (Store.open(reads["features"] / name) for name in used)
-    regions = next((store for store in stores if store.encoder["set"] == "regions"), None)
+    manifest = Manifest.load(reads["manifest"] / "images.json")
+    if params["data"]["source"] == "flickr8k":
+        sizes = {look.size for look in map(_source(stage).look, dataset["test"][:50])}
+        provenance |= {"squashed_to": sizes.pop()} if len(sizes) == 1 else {}
+    rows = params["systems"].values()
+    used = {row.get("features") for row in rows} & {"regions", "centred"}
+    opened = {name: Store.open(reads["features"] / name) for name in used}
+    stores = {name: store for name, store in opened.items() if store.encoder["set"] == name}
+    masks = any("loc" in row.get("parts", ()) for row in rows)
     vocabulary = Vocabulary.load(reads["vocabulary"])
     results = Results(
         params=params,
@@ -67,9 +79,10 @@ def _gather(stage: Stage, dataset: Dataset) -> tuple[Results, dict[str, Any]]:
         vocabulary=vocabulary,
         captions=captions,
         curves={run: record["curve"] for run, record in records.items()},
-        references=choose_references(dataset, vocabulary, regions),
+        references=choose_references(dataset, vocabulary, stores.get("regions")),
         provenance=provenance,
         plans={path.stem: read_json(path) for path in sorted(reads["plans"].glob("[!.]*.json"))},
+        probe=probe(stores, manifest) if masks else {},
     )
     return results, attention
 
@@ -82,8 +95,7 @@ def _attention(stage: Stage, system: str, weights: Any, rows: list[int]) -> Atte
 def _write_report(stage: Stage, evidence: Evidence, weights: dict[str, Any]) -> None:
     params, reads = stage.params, stage.reads
     manifest, boxes = Manifest.load(reads["manifest"] / "images.json"), Store.open(reads["boxes"])
-    source = open_source(data_settings(params["data"]), reads["manifest"], home())
-    rows = manifest.rows("test")
+    source, rows = _source(stage), manifest.rows("test")
     source.fetch([manifest.images[row].file for row in rows])
 
     def shown(row: int) -> Shown:

@@ -71,7 +71,7 @@ def _train(stage: Stage, target: Path) -> None:
     model.save(target / "model")
     record = {
         "best_step": trainer.kept.step,
-        "hit_cap": settings.schedule == "halving" and not trainer.on_plateau,
+        "hit_cap": settings.stops_early and not trainer.on_plateau,
         "curve": [point._asdict() for point in trainer.curve],
         "provenance": provenance(hardware) | {"training": stage.work.name},
         "key": model_key(target / "model", reads["features"]),

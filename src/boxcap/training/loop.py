@@ -53,14 +53,14 @@ class Trainer:
 
     @property
     def kept(self) -> CurvePoint:
-        """The best point. A cosine schedule is made to end well, so it keeps the last."""
-        if self.settings.schedule == "cosine":
+        """The last point. Only a run that stops at a plateau lets val choose."""
+        if not self.settings.stops_early:
             return self.curve[-1]
         return max(self.curve, key=lambda point: point.val_cider)
 
     @property
     def on_plateau(self) -> bool:
-        return bool(self.curve) and self.kept not in self.curve[-self.settings.patience :]
+        return bool(self.curve) and self.kept not in self.curve[-(self.settings.patience or 1) :]
 
     def fit(
         self,

@@ -24,11 +24,16 @@ class TrainSettings(Settings):
     halve_every: PositiveInt
     clip: PositiveFloat
     eval_every: PositiveInt
-    patience: PositiveInt
+    patience: PositiveInt | None
     max_steps: PositiveInt
     beam: int = Field(ge=1, le=100)
     precision: Precision
     kernels: Literal["eager", "compiled"]
+
+    @property
+    def stops_early(self) -> bool:
+        """A cosine schedule is made to end well, so it always runs to its end."""
+        return self.schedule == "halving" and self.patience is not None
 
 
 def recipe(train: Mapping[str, Any], system: System) -> TrainSettings:

@@ -25,6 +25,7 @@ def upgraded_params(text: str) -> Any:
         params["systems"] = CommentedMap((row.pop("system"), row) for row in rows)
         for row in params["systems"].values():
             row.setdefault("train", CommentedMap()).setdefault("lr", None)
+    params.get("report", {}).pop("resamples", None)
     return params
 
 
