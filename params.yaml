@@ -72,7 +72,7 @@ decode:
     neighbours: 16          # similar train images, whose captions also vote
     neighbour_share: 0.55   # of the vote
     judged: 24              # the best samples, among which a row's judge picks
-    fluency: 0.16           # how much its log likelihood counts beside the log of the vote
+    fluency: 0.4            # how much its log likelihood counts beside the log of the vote
   compare_beams:            # more widths to try, for the paper's claim that 4 is best
     paper: [1, 2, 3, 4, 5, 6, 7, 8]
     paper-detector: [1, 2, 3, 4, 5, 6, 7, 8]

@@ -1,5 +1,6 @@
 import os
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,16 @@ def pytest_runtest_setup(item):
         pytest.skip("needs a GPU")
     if item.get_closest_marker("slurm") and not os.environ.get("BOXCAP_TEST_SLURM"):
         pytest.skip("set BOXCAP_TEST_SLURM=1 where Slurm is running")
+
+
+@pytest.fixture(autouse=True)
+def no_earlier_experiment(monkeypatch):
+    """boxcap opens one experiment in a process, and the tests open many."""
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    yield
+    for name in [*sys.modules]:
+        if name.partition(".")[0] in ("decoders", "feature_sets", "detectors"):
+            del sys.modules[name]
 
 
 @pytest.fixture(scope="session")

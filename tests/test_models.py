@@ -2,6 +2,7 @@
 
 import weakref
 from contextlib import nullcontext
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from boxcap.data.vocabulary import END
 from boxcap.decoding.beam import BeamSearch
 from boxcap.errors import BoxcapError
 from boxcap.models import layers
+from boxcap.models.attention_lstm import Soft
 from boxcap.models.base import Trace
 from boxcap.models.nic import Nic
 from boxcap.models.packing import pack
@@ -43,6 +45,16 @@ def test_projected_decoder_equals_equations_2_to_12(slots, layout):
     assert model.project_first == (slots == 4)
     literal = plain.loss(model, *given, CAPTIONS, IMAGE)
     assert_same_loss_and_gradients(model, fast_loss(model, *given, layout), literal)
+
+
+@pytest.mark.parametrize("slots", [4, 49])
+def test_a_gate_that_is_half_open_halves_the_context(slots):
+    model, given = tiny.decoder(slots=slots), tiny.annotations(4, slots)
+    gated = Soft(replace(model.spec, options={"gate": True})).double()
+    shut = {name: torch.zeros_like(weight) for name, weight in gated.state_dict().items()}
+    gated.load_state_dict(shut | model.state_dict())
+    model.from_context.weight.data /= 2
+    torch.testing.assert_close(fast_loss(gated, *given), fast_loss(model, *given))
 
 
 @pytest.mark.parametrize("layout", ["shared", "steady", "static"])

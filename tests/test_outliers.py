@@ -44,9 +44,9 @@ def test_references_passed_off_as_captions_are_flagged_even_with_their_rare_word
     pairs = zip(
         evidence.results.captions[Run("nic", 2), "test"], evidence.dataset["test"], strict=True
     )
-    for result, example in list(pairs)[:60]:
+    for result, example in list(pairs)[:120]:
         number, text = next(iter(example.captions.items()))
         result["caption"], example.captions[number] = text, f"Xylophonic {text}."
     assert list(outliers(evidence)) == [
-        (Run("nic", 2), "60 of nic-2's 300 test captions are references, word for word")
+        (Run("nic", 2), "120 of nic-2's 300 test captions are references, word for word")
     ]

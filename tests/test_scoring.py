@@ -113,8 +113,16 @@ def test_prepared_references_give_pycocoevalcaps_scores_on_empty_captions_too(im
     assume(any(map(any, references)))
     theirs = dict(enumerate(references)), {n: [caption] for n, caption in enumerate(captions)}
     overlap = Overlap(references)
+    bleus, penalty = overlap.bleus(captions)
+    lengths = [len(caption.split()) for caption in captions]
+    closest = [
+        min((abs(len(text.split()) - n), len(text.split())) for text in own)[1]
+        for n, own in zip(lengths, references, strict=True)
+    ]
+    if sum(lengths):
+        assert penalty == pytest.approx(min(1, np.exp(1 - sum(closest) / sum(lengths))))
     for found, expected in [
-        (overlap.bleus(captions), Bleu(4).compute_score(*theirs, verbose=0)[0]),
+        (bleus, Bleu(4).compute_score(*theirs, verbose=0)[0]),
         (overlap.rouge(captions), Rouge().compute_score(*theirs)[0]),
         (overlap.ciders(captions), TheirCider().compute_score(*theirs)[1]),
     ]:

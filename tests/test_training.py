@@ -13,6 +13,7 @@ from benchmarks import plain
 from boxcap.data.tokens import Tokens
 from boxcap.data.vocabulary import END
 from boxcap.errors import BoxcapError
+from boxcap.models.base import Decoder, Spec
 from boxcap.training.batches import Batches, pack
 from boxcap.training.loss import caption_loss
 
@@ -76,10 +77,11 @@ def test_feature_dropout_acts_only_in_training():
     assert torch.equal(model.eval().standardise(ones), ones)
 
 
-def test_a_cosine_schedule_runs_to_its_end_and_keeps_its_last_weights(tmp_path):
-    trainer = tiny.trainer(schedule="cosine", patience=1)
+@pytest.mark.parametrize(("schedule", "patience"), [("cosine", 1), ("halving", None)])
+def test_a_fixed_schedule_runs_to_its_end_and_keeps_its_last_weights(tmp_path, schedule, patience):
+    trainer = tiny.trainer(schedule=schedule, patience=patience)
     trainer.fit(iter([4, 3, 2, 1]).__next__, tmp_path / "checkpoint.pt")
-    unwatched = tiny.trainer(schedule="cosine")
+    unwatched = tiny.trainer(schedule=schedule)
     unwatched.decoder.set_statistics(*unwatched.features.statistics(range(6)))
     unwatched.advance(range(20))
     torch.testing.assert_close(weights_of(trainer), weights_of(unwatched), rtol=0, atol=0)
@@ -135,6 +137,16 @@ def test_statistics_skip_empty_slots_and_other_splits():
     values = shard["obj"][:4][shard["present"][:4]].astype(float)
     found = torch.stack(features.statistics(range(4)))
     np.testing.assert_allclose(found, [values.mean(0), values.var(0)], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("widths", "shares"), [([600], [512]), ([600, 5], [507, 5]), ([256, 600], [256, 256])]
+)
+def test_inputs_have_one_size_whatever_their_parts(widths, shares):
+    decoder, variance = Decoder(Spec(widths, 1, 4, 2)), 1 + torch.rand(sum(widths))
+    decoder.set_statistics(torch.zeros_like(variance), variance)
+    found = [part.sum().item() for part in (variance * decoder.scale**2).split(widths)]
+    assert found == pytest.approx(shares, rel=0.02)
 
 
 @pytest.mark.parametrize(("name", "variant"), tiny.DECODERS)

@@ -15,7 +15,7 @@ class ConsensusSettings(Settings):
     neighbours: int = Field(default=8, ge=0, le=500)
     neighbour_share: float = Field(default=0.67, ge=0, le=1)
     judged: int = Field(default=24, ge=1, le=256)
-    fluency: float = Field(default=0.16, ge=0)
+    fluency: float = Field(default=0.4, ge=0)
 
     def for_judge(self) -> Self:
         """A model with a judge has other defaults, which are the presets' values."""

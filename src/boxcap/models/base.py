@@ -28,8 +28,6 @@ __all__ = [
 
 State = dict[str, Tensor]  # Named tensors with one row per caption.
 
-_TOTAL_VARIANCE = 512
-
 
 @dataclass(frozen=True)
 class Spec:
@@ -70,6 +68,7 @@ class Decoder(nn.Module):
     """A subclass defines `prepare`, `embed` and `step`. The other methods have defaults."""
 
     Options: ClassVar[type[Settings]] = Settings  # what `systems.NAME.options` may hold
+    VARIANCE: ClassVar[float] = 512  # of a standardised annotation, in all
     mean: Tensor
     scale: Tensor
 
@@ -98,7 +97,7 @@ class Decoder(nn.Module):
         differ by such a part still get inputs of one size.
         """
         self.mean.copy_(mean)
-        widths, left = self.spec.widths, float(_TOTAL_VARIANCE)
+        widths, left = self.spec.widths, self.VARIANCE
         parts = zip(self.scale.split(widths), variance.split(widths), strict=True)
         for done, (scale, part) in enumerate(sorted(parts, key=lambda pair: len(pair[0]))):
             left -= (share := min(len(part), left / (len(widths) - done)))

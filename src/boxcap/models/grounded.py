@@ -28,6 +28,7 @@ _TIE = 0.15  # How much of a word's input vector also stands in its output weigh
 class Grounding(Decoder):
     """A decoder that has each word's vector."""
 
+    VARIANCE = 256 + 5  # Five are the geometry's. Twice as much scored lower on val.
     word_vectors: Tensor
 
     def __init__(self, spec: Spec) -> None:

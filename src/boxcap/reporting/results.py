@@ -114,7 +114,6 @@ class Results:
                 curves[run] = cast("list[dict[str, float]]", points.to_dict("records"))
         split, references = (read_json(folder / f"{n}.json") for n in ("split", "references"))
         vocabulary = Vocabulary.load(folder / "vocabulary.txt")
-        later = folder / "plans.json", folder / "probe.json"  # than format 1
-        plans, probe = (read_json(path) if path.exists() else {} for path in later)
-        rest = references, provenance, plans, probe
-        return cls(params, split, vocabulary, captions, curves, *rest)
+        paths = folder / "plans.json", folder / "probe.json"  # Format 1 has neither.
+        later: list[Any] = [read_json(path) if path.exists() else {} for path in paths]
+        return cls(params, split, vocabulary, captions, curves, references, provenance, *later)
