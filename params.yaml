@@ -51,15 +51,15 @@ train:
   attention_penalty: 0.33   # lambda in equation 12
   batch: 100                # captions
   optimiser: sgd            # or adamw
-  lr: 0.01
+  lr: 0.015
   momentum: 0.9
   weight_decay: 0
   schedule: cosine          # a warm-up, then down to zero at max_steps; or halving
   halve_every: 500          # steps between halvings of the rate, with halving
   patience: null            # with halving, N stops after N validations without a better CIDEr
   clip: 25                  # the largest gradient norm
-  eval_every: 200           # steps between validations, and between checkpoints
-  max_steps: 800            # the last weights are kept
+  eval_every: 150           # steps between validations, and between checkpoints
+  max_steps: 900            # the last weights are kept
   beam: 4                   # the width for the validations
   precision: fp32           # or bf16
   kernels: eager            # or compiled: torch.compile, with CUDA graphs on a GPU
@@ -68,9 +68,9 @@ decode:
   beam: 4
   consensus:                # in place of the beam, for a system with `consensus: true`
     samples: 256
-    temperature: 0.6
-    neighbours: 16          # similar train images, whose captions also vote
-    neighbour_share: 0.55   # of the vote
+    temperature: null       # null is 0.75, or 0.6 with a judge
+    neighbours: null        # similar train images, whose captions also vote: 8, or 16 with a judge
+    neighbour_share: null   # of the vote: 0.67, or 0.55 with a judge
     judged: 24              # the best samples, among which a row's judge picks
     fluency: 0.4            # how much its log likelihood counts beside the log of the vote
   compare_beams:            # more widths to try, for the paper's claim that 4 is best

@@ -33,7 +33,7 @@ _CUDA_ITSELF = 0.7e9  # bytes that torch's allocator never sees
 _FEATURES = {
     "paper": {"slots": 6, "obj": 4096, "loc": 4096},
     "soft-attention": {"slots": 196, "conv5": 512},
-    "plus": {"slots": 6, "siglip": 768, "geometry": 5},
+    "plus": {"slots": 10, "siglip": 768, "geometry": 5},
 }
 
 

@@ -25,14 +25,14 @@ from boxcap.vision.store import Store
 
 def levers(model, decode):
     def with_(**changes):
+        changes = decode.consensus.vote(judge=True)._asdict() | changes
         return decode.model_copy(update={"consensus": decode.consensus.model_copy(update=changes)})
 
     alone = replace(model, judge=None, system=model.system.model_copy(update={"judge": None}))
     return {
         "Beam search": (replace(alone, neighbours=None), decode),
         "Consensus among its samples": (alone, with_(neighbours=0)),
-        "Similar images' captions vote too": (alone, decode),
-        "No repeated word: `plus` in another language": (replace(model, judge=None), decode),
+        "Similar images' captions vote too": (alone, with_()),
         "No clumsy sample": (model, with_(judged=1)),
         "The judge picks: `plus`": (model, decode),
     }

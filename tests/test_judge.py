@@ -136,6 +136,8 @@ def test_in_another_language_the_train_captions_say_what_may_be_repeated():
     assert repeats_content(["hund", "mit", "hund"], free)
 
 
-def test_outside_its_experiment_a_judge_decodes_as_the_presets_do():
-    preset = plain(load_preset("coco-mini"))["decode"]["consensus"]
-    assert ConsensusSettings().for_judge().model_dump() == preset
+def test_the_presets_decode_as_0_1_0_did_where_there_is_no_judge():
+    preset = ConsensusSettings(**plain(load_preset("coco-mini"))["decode"]["consensus"])
+    assert preset == ConsensusSettings()
+    assert preset.vote(judge=False) == (0.75, 8, 0.67) != preset.vote(judge=True)
+    assert ConsensusSettings(neighbours=0).vote(judge=True).neighbours == 0

@@ -65,5 +65,6 @@ features:
 
 train:
   hidden: 256
-  eval_every: 300
-  max_steps: 1500
+  lr: 0.01
+  eval_every: 500
+  max_steps: 3000

@@ -54,7 +54,8 @@ class Consensus:
     def __init__(self, model: Model, neighbours: Neighbours, settings: ConsensusSettings) -> None:
         self.vocabulary, self.neighbours, self.settings = model.vocabulary, neighbours, settings
         self.judge, self._unwanted = model.judge, _unwanted(model, neighbours)
-        self._draw = Sampler(model.decoder, settings.samples, settings.temperature, model.max_words)
+        self._vote = vote = settings.vote(bool(model.judge))
+        self._draw = Sampler(model.decoder, settings.samples, vote.temperature, model.max_words)
         self._images = images_at_once(model.decoder, settings.samples, model.max_words)
         if self.judge:
             judged = images_at_once(self.judge, settings.judged, model.max_words)
@@ -74,14 +75,14 @@ class Consensus:
 
     def candidates(self, annotations: Tensor, present: Tensor) -> Iterator[list[Hypothesis]]:
         """Each image's best few distinct samples, the best first."""
-        settings, text = self.settings, self.vocabulary.spaced
+        settings, text, share = self.settings, self.vocabulary.spaced, self._vote.neighbour_share
         drawn = self._draw(annotations, present)
-        similar = self.neighbours.similar(annotations, settings.neighbours)
+        similar = self.neighbours.similar(annotations, self._vote.neighbours)
         attention = drawn.attention.to("cpu", torch.float32)
         for padded, alpha, near in zip(drawn.words.tolist(), attention, similar, strict=True):
             samples = [caption[: [*caption, END].index(END)] for caption in padded]
             texts, votes = list(map(text, samples)), list(map(text, near))
-            scores = agreement(texts, votes, settings.neighbour_share, self.neighbours.frequencies)
+            scores = agreement(texts, votes, share, self.neighbours.frequencies)
             order = list({texts[n]: n for n in np.argsort(-scores, kind="stable")}.values())
             if unwanted := self._unwanted:
                 sound = (n for n in order if not unwanted(texts[n].split()))
@@ -94,6 +95,5 @@ class Consensus:
 
 def search_for(model: Model, settings: DecodeSettings) -> BeamSearch | Consensus:
     if model.neighbours:
-        own = settings.consensus.for_judge() if model.system.judge else settings.consensus
-        return Consensus(model, model.neighbours, own)
+        return Consensus(model, model.neighbours, settings.consensus)
     return BeamSearch(model.decoder, settings.beam, model.max_words)
