@@ -50,7 +50,7 @@ def write_store(name, images):
     for shard in batched(keys, 4096):
         batches = (block[: len(shard) - at] for at in range(0, len(shard), len(block)))
         write_shard(pool.shard_for(shard), shard, batches)
-    pool.assemble(Path("features/coco", name), keys, {})
+    pool.assemble(Path("features/coco", name), keys, {"set": name})
     return True
 
 

@@ -78,8 +78,6 @@ class Checkout:
             with edited(self.folder / name) as params:
                 del params["systems"]["plus"]["judge"]
                 params["features"]["siglip"]["regions"] = "boxes"
-                steps = params["train"]["max_steps"]
-                params["train"]["max_steps"] = 2 * steps  # as 0.1.0 trains it
         seconds += self.run(MAKE.removeprefix("boxcap preset && "), self.folder / name)[0]
         return seconds, (self.folder / name / "results" / name / "table1.csv").read_text()
 

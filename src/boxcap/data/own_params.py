@@ -22,7 +22,7 @@ def suited_params(images: int, captions: int) -> dict[str, Any]:
             "batch": batch,
             "lr": 0.01 if batch == 100 else 0.003,  # Small batches diverge at the paper's rate.
             "eval_every": min(2000, 5 * epoch),
-            "max_steps": 20 * epoch,
+            "max_steps": 40 * epoch,
         },
     }
 
