@@ -45,7 +45,6 @@ SYSTEMS = {
     "paper": (_row(), 60),
     "paper-detector": (_row(), 69),
     "objects-only": (_row(), 52),
-    "detector-only": (_row(), 66),
     "centred-mask": (_row(), 60),
     "whole-image": (_row(slots="last"), 50),
     "jin": (_row(), 59),

@@ -1,5 +1,6 @@
 """What reruns when, and what is never lost, through real DVC."""
 
+import math
 import re
 import shutil
 import sqlite3
@@ -50,7 +51,9 @@ def test_changing_the_beam_reruns_only_decode_and_later_stages(project):
 def test_one_systems_rate_can_be_set_by_name(project):
     output = project.run("dvc", "exp", "run", "-S", "systems.nic.train.lr=0.03", "train")
     assert re.findall(r"Running stage '(train.*)'", output) == ["train@demo-nic-0"]
-    assert project.read("curves/demo/nic-0.json")["curve"][0]["lr"] == 0.03
+    assert project.read("curves/demo/nic-0.json")["curve"][0]["lr"] == pytest.approx(
+        0.03 * (1 + math.cos(math.pi * 19 / 60)) / 2
+    )
 
 
 def test_moving_or_removing_a_row_trains_nothing_and_a_users_files_stay(project):

@@ -80,7 +80,8 @@ def test_a_claim_appears_only_with_its_rows_and_is_whole_only_with_all():
 
 
 def test_each_reading_of_the_paper_is_held_against_its_own_ablations():
-    evidence = some("paper", "paper-detector", "objects-only", "detector-only", "att")
+    names = "paper", "paper-detector", "objects-only", "detector-only", "att"
+    evidence = generated.experiment(20, dict.fromkeys(names, generated.SYSTEMS["paper"]))
     pairs = [
         (claim.number, *pair) for claim in claims(evidence) for *pair, _ in claim.comparisons()
     ]

@@ -40,7 +40,7 @@ def _matches(evidence: Evidence) -> dict[tuple[Run, str], list[bool]]:
     known = set(vocabulary.entries)
 
     def plain(text: str) -> tuple[str, ...]:
-        return tuple(word for word in vocabulary.split(text) if word in known)
+        return tuple(word for word in vocabulary.normalise(text).split() if word in known)
 
     answers = {
         (str(split), example.id): set(map(plain, example.captions.values()))

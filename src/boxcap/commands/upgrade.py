@@ -34,7 +34,7 @@ from boxcap.pipeline.params import PARAMS
 from boxcap.pipeline.plans import Planner
 from boxcap.pipeline.presets import load_preset, plain, preset_names, to_text
 from boxcap.pipeline.stage import run_name
-from boxcap.template import is_checkout
+from boxcap.template import experiment_files, is_checkout
 from boxcap.upgrading import layout
 from boxcap.upgrading.features import OldOutputs
 from boxcap.upgrading.own_code import new_place, own_files, with_mended_imports
@@ -86,6 +86,7 @@ def _check_encoding(planner: Planner) -> None:
 def _upgrade(backup: Path) -> None:
     found = read_json(backup / UNFINISHED)
     own, edited = found["own"], found["edited"]
+    layout.remove_half_written([*experiment_files(), *map(new_place, own), str(PARAMS), "dvc.lock"])
     for file in own:
         with atomically(Path(new_place(file))) as partial:
             partial.write_bytes(with_mended_imports((backup / file).read_bytes(), file, own))

@@ -58,7 +58,7 @@ def grounds(reading: Reading, system: str) -> str:
     """Why a claim has its verdict."""
     if len(reading.leads) > 1:
         verdicts = [lead.verdict for lead in reading.leads.values()]
-        return f"For {system}, of {len(verdicts)} comparisons, {_tally(verdicts)}."
+        return f"Of {len(verdicts)} comparisons, {_tally(verdicts)}."
     ((rival, ((value, low, high), _)),) = reading.leads.items()
     side, lead = ("leads", (value, low, high)) if value >= 0 else ("trails", (-value, -high, -low))
     subject = f"{system} at width 4" if rival.startswith("beam-") else system

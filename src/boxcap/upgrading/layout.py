@@ -1,6 +1,6 @@
 """Bringing params, presets, the lock and the pipeline's files to today's form."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -61,6 +61,13 @@ def replace_release(edited: list[str]) -> None:
         for compiled in Path(top).rglob("__pycache__/*.pyc"):
             compiled.unlink()
         _remove_empty(Path(top))
+
+
+def remove_half_written(files: Iterable[str]) -> None:
+    """What `atomically` left beside these files, if an upgrade was killed."""
+    for path in map(Path, files):
+        for partial in path.parent.glob(f".{'[0-9a-f]' * 8}-{path.name}"):
+            partial.unlink()
 
 
 def upgrade_presets() -> None:
