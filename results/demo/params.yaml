@@ -74,15 +74,15 @@ train:
   attention_penalty: 0.33
   batch: 100
   optimiser: sgd
-  lr: 0.01
+  lr: 0.015
   momentum: 0.9
   weight_decay: 0
-  schedule: halving
+  schedule: cosine
   halve_every: 500
+  patience:
   clip: 25
-  eval_every: 100
-  patience: 4
-  max_steps: 1600
+  eval_every: 150
+  max_steps: 900
   beam: 4
   precision: fp32
   kernels: eager
@@ -90,11 +90,11 @@ decode:
   beam: 4
   consensus:
     samples: 256
-    temperature: 0.6
-    neighbours: 16
-    neighbour_share: 0.55
+    temperature:
+    neighbours:
+    neighbour_share:
     judged: 24
-    fluency: 0.16
+    fluency: 0.4
   compare_beams:
     paper:
     - 1
@@ -105,6 +105,15 @@ decode:
     - 6
     - 7
     - 8
+    paper-detector:
+    - 1
+    - 2
+    - 3
+    - 4
+    - 5
+    - 6
+    - 7
+    - 8
 report:
-  resamples: 10000
   att_margin: 5
+  level_margin: 5
