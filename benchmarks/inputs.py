@@ -41,22 +41,23 @@ def vgg_weights(shrink=1):
     return state
 
 
-def gpt2(folder):
-    """Random weights of distilgpt2's size, with a token for each generated word."""
+def gpt2(folder, words, **config):
+    """Save a GPT-2 of random weights, with a token for each generated word."""
     from tokenizers import Tokenizer, models, pre_tokenizers
     from transformers import GPT2Config, GPT2LMHeadModel
 
-    numbers = {
-        word: n for n, word in enumerate([".", "thing", *map("w{}".format, range(2, WORDS))])
-    }
-    tokenizer = Tokenizer(models.WordLevel(numbers, "thing"))
+    entries = [".", "thing", *map("w{}".format, range(2, words))]
+    tokenizer = Tokenizer(models.WordLevel({word: n for n, word in enumerate(entries)}, "thing"))
     tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
     torch.manual_seed(0)
-    config = GPT2Config(vocab_size=WORDS, n_layer=6, bos_token_id=0, eos_token_id=0)
-    GPT2LMHeadModel(config).save_pretrained(folder)
+    ends = {"bos_token_id": words - 1, "eos_token_id": words - 1}
+    GPT2LMHeadModel(GPT2Config(vocab_size=words, **ends, **config)).save_pretrained(folder)
     tokenizer.save(str(folder / "tokenizer.json"))
+
+
+def pinned(folder):
     digest = hash_file(folder / "model.safetensors")
-    return {"source": str(folder), "revision": None, "sha256": digest}
+    return {"weights": {"source": str(folder), "revision": None, "sha256": digest}}
 
 
 def picture(rng, size=(640, 480)):

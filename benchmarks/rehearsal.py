@@ -90,7 +90,8 @@ def rehearse(scale, models):
         row["train"]["max_steps"] = max(1, round(scale * STEPS[name]))
     if plus := params["systems"].get("plus"):
         epochs = JUDGE_STEPS * 50 / (5 * sum(SPLITS[name] for name in ("train", "restval")))
-        plus["judge"] = {"weights": inputs.gpt2(Path("gpt2")), "batch": 50, "epochs": epochs}
+        inputs.gpt2(weights := Path("gpt2"), inputs.WORDS, n_layer=6)  # distilgpt2's size
+        plus["judge"] = inputs.pinned(weights) | {"batch": 50, "epochs": epochs}
         overlay(params["decode"], {"consensus": CONSENSUS})
     write_unused(Path("boxes/coco"))
     with serving(Path("host").absolute()) as url:

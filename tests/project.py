@@ -14,7 +14,7 @@ import torch
 from safetensors.torch import save_file
 
 from benchmarks import inputs
-from boxcap.files import hash_file
+from benchmarks.inputs import pinned
 from boxcap.pipeline.presets import from_text, overlay, to_text
 from boxcap.pipeline.scheduling import with_this_python
 from boxcap.vision.store import map_shard
@@ -32,11 +32,6 @@ for name in (
 ):
     ENVIRONMENT.pop(name, None)
 TRAIN = {"hidden": 16, "batch": 20, "lr": 0.05, "eval_every": 20, "max_steps": 60}
-
-
-def pinned(folder):
-    digest = hash_file(folder / "model.safetensors")
-    return {"weights": {"source": str(folder), "revision": None, "sha256": digest}}
 
 
 def saved_weights(folder, state):
@@ -81,18 +76,9 @@ def tiny_siglip(folder):
 def tiny_gpt2(folder):
     """Its tokens have the numbers of tiny.py's words."""
     from checkpoints import shake
-    from tokenizers import Tokenizer, models, pre_tokenizers
-    from transformers import GPT2Config, GPT2LMHeadModel
 
-    numbers = {word: n for n, word in enumerate([".", "thing", *map("w{}".format, range(2, 31))])}
-    tokenizer = Tokenizer(models.WordLevel(numbers, "thing"))
-    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
-    sizes = {"vocab_size": 31, "n_positions": 80, "n_embd": 16, "n_layer": 2, "n_head": 2}
-    torch.manual_seed(0)
-    config = GPT2Config(**sizes, bos_token_id=30, eos_token_id=30, initializer_range=0.3)
-    GPT2LMHeadModel(config).save_pretrained(folder)
+    inputs.gpt2(folder, 31, n_positions=80, n_embd=16, n_layer=2, n_head=2, initializer_range=0.3)
     shake(folder)
-    tokenizer.save(str(folder / "tokenizer.json"))
     return pinned(folder)
 
 

@@ -14,7 +14,6 @@ from selenium.webdriver import Keys
 from selenium.webdriver.support.ui import Select, WebDriverWait
 
 from benchmarks import page as generated
-from boxcap.reporting.claims import claims
 from boxcap.reporting.page import Attention
 from boxcap.reporting.results import Run
 
@@ -140,9 +139,12 @@ def test_the_first_screen_states_the_result(tab, report, evidence):
     assert f"deepvs ({MINUS}{means['paper'] - means['deepvs']:.1f})" in worse
     assert gaps.endswith("are worse. The other 5 gaps could be chance.")
     verdicts = tab.locator("#verdicts .verdict")
-    expected = [one.verdict for claim in claims(evidence) for one in claim.readings.values()]
-    assert verdicts.all_inner_texts() == expected
-    assert (expected[0], expected[-1]) == ("supported", "inconclusive")
+    assert verdicts.all_inner_texts() == [
+        *("supported", "supported"),
+        *("level", "supported"),
+        "level",
+        *("contradicted", "inconclusive"),
+    ]
     assert all(map(in_view, [tab.locator("h1"), *tab.locator(".finding").all(), *verdicts.all()]))
 
 
