@@ -132,6 +132,16 @@ def test_a_signal_while_dvc_writes_its_lock_loses_nothing(project, number, comma
     assert lock.read_text() == whole
 
 
+def test_repair_mends_the_list_of_files_in_use_that_a_kill_left_empty(project):
+    (project / ".dvc/tmp/rwlock").write_text("")
+    project.run("boxcap", "repair")
+    assert project.repro() == []
+
+
+def test_a_reader_that_stops_early_causes_no_message(project):
+    assert project.run("bash", "-c", "{ boxcap table | true; } 2>&1") == ""
+
+
 @pytest.mark.parametrize("number", SIGNALS)
 def test_a_signal_while_a_sweep_starts_a_point_leaves_the_tree_alone(project, number):
     def state():

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import signal
 import sys
 from collections.abc import Callable
 from importlib import import_module
@@ -88,7 +89,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--rerun", metavar="SYSTEM[-SEED]", help="also rebuild this row or run from the images")
 
     add = command("preset", "rewrite params.yaml from a preset, or only check it").add_argument
-    add("name", nargs="?", help="demo, coco-mini or coco")
+    add("name", nargs="?", help="demo, coco-mini, flickr8k or coco")
     add("--systems", type=_names, metavar="A,B", help="keep only these rows")
     add("--seeds", type=_numbers, metavar="0,1")
     add("--discard", action="store_true", help="give up your edits to params.yaml")
@@ -137,4 +138,10 @@ def main() -> None:
     with one_message():
         if Path("dvc.yaml").is_file() and b"boxcap" in Path("dvc.yaml").read_bytes():
             _enter_experiment(command, bool(arguments.get("job") or arguments.get("fetched")))
-        sys.exit(import_module(f"boxcap.commands.{command}").run(**arguments))
+        try:
+            status = import_module(f"boxcap.commands.{command}").run(**arguments)
+            sys.stdout.flush()
+        except BrokenPipeError:  # As in `boxcap table | head`. Python would flush again as it ends.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            status = 128 + signal.SIGPIPE
+        sys.exit(status)

@@ -1,5 +1,6 @@
 """DVC rewrites dvc.lock in place, so an interrupt can leave a part. Keep the last whole one."""
 
+import json
 import sys
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from boxcap.git import git
 
 LOCK = Path("dvc.lock")
 _COPY, _BROKEN = Path(".work/dvc.lock.whole"), Path(".work/dvc.lock.broken")
+_CLAIMS = Path(".dvc/tmp/rwlock")
 
 
 def _read(path: Path) -> str:
@@ -34,8 +36,30 @@ def _is_whole(text: str, copy: str) -> bool:
     return text.endswith("\n") and (not copy.startswith(text) or text == _committed())
 
 
+def _drop_torn_claims() -> None:
+    """DVC also rewrites in place its list of the files in use, and refuses a part of that too."""
+
+    def torn() -> bool:
+        try:
+            json.loads(_CLAIMS.read_bytes())
+        except ValueError:
+            return True
+        return False
+
+    if _CLAIMS.exists() and torn():
+        from dvc.lock import make_lock
+        from dvc.repo import Repo
+
+        with Repo() as repo:
+            hard = repo.config["core"].get("hardlink_lock", False)
+            with make_lock(f"{_CLAIMS}.lock", repo.tmp_dir, hardlink_lock=hard, wait=True):
+                if torn():  # and not just being written
+                    _CLAIMS.write_text("{}")
+
+
 def keep_whole() -> bool:
     """Copy dvc.lock if it is whole, and otherwise restore it. Returns whether it was restored."""
+    _drop_torn_claims()
     if not LOCK.exists():
         return False
     if _is_whole(text := _read(LOCK), copy := _read(_COPY)):
