@@ -21,37 +21,31 @@ from boxcap.sweeping.experiments import Outcome, run_points
 from boxcap.sweeping.grid import affects, make_points, parse_grid
 
 
-def _frame(outcomes: Sequence[Outcome]) -> pd.DataFrame:
-    """A row for each point, the best first: the mean CIDEr, then each system's."""
-    ciders = pd.DataFrame([outcome.ciders for outcome in outcomes])
-    scores = pd.concat([ciders.mean(axis=1).rename("Mean"), ciders], axis=1)
-    return scores.iloc[(-scores.iloc[:, 0]).argsort(kind="stable")]
-
-
-def _table(ranked: Sequence[Outcome], scores: pd.DataFrame) -> str:
-    values = pd.DataFrame([o.point.values for o in ranked], scores.index, dtype=object).map(str)
-    names = pd.Series([outcome.point.name for outcome in ranked], scores.index, name="Experiment")
+def _table(ranked: Sequence[Outcome]) -> str:
+    values = pd.DataFrame([outcome.point.values for outcome in ranked], dtype=object).map(str)
+    scores = pd.DataFrame([outcome.ciders for outcome in ranked])
+    scores.insert(0, "Mean", [outcome.mean for outcome in ranked], allow_duplicates=True)
+    names = pd.Series([outcome.point.name for outcome in ranked], name="Experiment")
     texts = pd.concat([values, scores.map("{:.1f}".format), names], axis=1)
     title = "Validation CIDEr, the best first"
     return markdown([Table(title, list(texts.columns), texts.to_numpy().tolist())])
 
 
 def _report(title: str, experiment: str, finished: Sequence[Outcome]) -> None:
-    frame = _frame(finished)
-    ranked = [finished[n] for n in frame.index]
+    ranked = sorted(finished, key=lambda outcome: -outcome.mean)
     stem = Path("sweeps", f"{experiment}-{hash_value([o.point.name for o in ranked])[:8]}")
     files = stem.with_suffix(".md"), stem.with_suffix(".png")
-    table, head = _table(ranked, frame), revision()
+    table, head = _table(ranked), revision()
     write_text(files[0], table)
     plot_sweep([(outcome.point.label, outcome.ciders) for outcome in ranked], files[1])
     print(f"\n{table}\nSaved as {files[0]} and {files[1]}")
     print(f"To adopt the best point: {shlex.join(['dvc', 'exp', 'run', *ranked[0].point.options])}")
     with tracker(home() / STORE, experiment) as mlflow:
         parent = mlflow.log(Entry(title, files=files[:1], revision=head))
-        for outcome, mean in zip(ranked, frame.iloc[:, 0], strict=True):
+        for outcome in ranked:
             scores = {f"{system}.val.CIDEr": x for system, x in outcome.ciders.items()}
             values = outcome.point.values | {"experiment": outcome.point.name}
-            scores |= {"val.CIDEr": mean}
+            scores |= {"val.CIDEr": outcome.mean}
             mlflow.log(Entry(outcome.point.label, values, scores, parent=parent, revision=head))
 
 
@@ -73,7 +67,7 @@ def _sweep(grid: list[str], systems: list[str] | None, jobs: int | None) -> int:
 
     outcomes = []
     for outcome in run_points(points, jobs or local_gpus() or cores()):
-        result = f"CIDEr {pd.Series(outcome.ciders).mean():.1f}" if outcome.ciders else "failed"
+        result = f"CIDEr {outcome.mean:.1f}" if outcome.ciders else "failed"
         print(f"{outcome.point.label}: {result}. {outcome.note}".strip(), file=sys.stderr)
         outcomes.append(outcome)
     outcomes.sort(key=lambda outcome: points.index(outcome.point))

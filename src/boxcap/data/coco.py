@@ -14,7 +14,7 @@ from boxcap.data.dataset import Dataset, Example, by_split
 from boxcap.data.fetch import fetch, fetch_archive
 from boxcap.data.manifest import Split
 from boxcap.data.settings import Archive, CocoMiniSettings, CocoSettings
-from boxcap.data.source import Look, Source, look_at
+from boxcap.data.source import Look, Source, look_at_example
 from boxcap.errors import BoxcapError, first_few
 from boxcap.parallel import prefetched
 
@@ -71,10 +71,7 @@ class _Official(Source):
 
 
 def _check(data: bytes, example: Example, *, salvage: bool = False) -> Look:
-    try:
-        look = look_at(data, salvage=salvage)
-    except BoxcapError as error:
-        raise BoxcapError(f"{example.file}: {error}") from None
+    look = look_at_example(data, example, salvage=salvage)
     # The annotations give the size before any EXIF rotation.
     if sorted(look.size) != sorted(example.facts["size"]):
         raise BoxcapError(f"{example.file} is {look.size}; COCO says {example.facts['size']}")

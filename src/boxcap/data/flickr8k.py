@@ -15,7 +15,7 @@ from boxcap.data.folders import list_files
 from boxcap.data.images import read_bytes
 from boxcap.data.manifest import Split
 from boxcap.data.settings import Flickr8kSettings, ReadSettings
-from boxcap.data.source import Look, Source, look_at
+from boxcap.data.source import Source
 from boxcap.data.text import read_text
 from boxcap.errors import BoxcapError, first_few
 
@@ -98,9 +98,3 @@ class Flickr8k(Source):
     def read(self, file: str) -> bytes:
         self.fetch([file])
         return read_bytes(self.copy / self.files[file.lower()])
-
-    def look(self, example: Example) -> Look:
-        try:
-            return look_at(self.read(example.file))
-        except BoxcapError as error:
-            raise BoxcapError(f"{example.file}: {error}") from None

@@ -28,6 +28,14 @@ def look_at(data: bytes, *, salvage: bool = False) -> Look:
     return Look(hashlib.sha256(data).hexdigest(), colour, picture.size)
 
 
+def look_at_example(data: bytes, example: Example, *, salvage: bool = False) -> Look:
+    """Its error names the file."""
+    try:
+        return look_at(data, salvage=salvage)
+    except BoxcapError as error:
+        raise BoxcapError(f"{example.file}: {error}") from None
+
+
 class Source:
     SYNTHETIC: ClassVar[bool] = False
     CHANGED_ADVICE: ClassVar[str] = (
@@ -48,7 +56,7 @@ class Source:
         raise NotImplementedError
 
     def look(self, example: Example) -> Look:
-        return look_at(self.read(example.file))
+        return look_at_example(self.read(example.file), example)
 
     def survey(self, dataset: Dataset) -> Manifest:
         examples = [example for split in dataset.values() for example in split]

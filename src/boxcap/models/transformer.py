@@ -11,7 +11,7 @@ from boxcap.models.layers import Dropout, softmax_mask
 
 def _waves(position: Tensor, like: Tensor) -> Tensor:
     size = like.shape[-1]
-    angles = position[:, None] / 10_000 ** (torch.arange(0, size, 2).to(like.device) / size)
+    angles = position[:, None] / 10_000 ** (torch.arange(0, size, 2, device=like.device) / size)
     return torch.cat([angles.sin(), angles.cos()], -1)[:, :size].to(like.dtype)
 
 

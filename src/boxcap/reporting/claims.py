@@ -12,6 +12,8 @@ from boxcap.reporting.frame import csv_text
 from boxcap.reporting.results import PAPER
 from boxcap.scoring.intervals import Estimate, Seeds, estimate
 
+Rivals = Mapping[str, str]  # each with what a reader must know of it
+
 # The two readings of the paper: `obj` from VGG16, or from the detector. Each has its own ablations.
 _ABLATIONS = {
     PAPER: {
@@ -96,32 +98,41 @@ def _estimates(evidence: Evidence, system: str) -> dict[str, Estimate]:
     return found
 
 
-def _stated(system: str, margin: float) -> Iterator[tuple[str, Mapping[str, str], float]]:
-    """Each claim, its rivals with what a reader must know of them, and the lead that it needs."""
-    unequal = "The paper's system also has a COCO-trained detector on its side."
-    yield "Objects with locations beat soft attention over a grid", {"soft-attention": unequal}, 0
+def _for_both(rivals: Rivals) -> dict[str, Rivals]:
+    return dict.fromkeys(_ABLATIONS, rivals)
+
+
+def _stated(margin: float) -> Iterator[tuple[str, Mapping[str, Rivals], float]]:
+    """Each claim, its rivals for each reading, and the lead that it needs."""
+    grid = {"soft-attention": "The paper's system also has a COCO-trained detector on its side."}
+    yield "Objects with locations beat soft attention over a grid", _for_both(grid), 0
     single = {"whole-image": "whole-image has the same decoder."}
     single |= dict.fromkeys(["nic", "deepvs", "m-rnn", "lrcn"], "")
-    yield "Attention beats a single image vector", single, 0
-    yield "Captions gain from the masked images' position", _ABLATIONS[system], 0
+    yield "Attention beats a single image vector", _for_both(single), 0
+    yield "Captions gain from the masked images' position", _ABLATIONS, 0
     comparable = f"Comparable means at most {margin:g} CIDEr behind."
-    yield "The model is comparable to ATT", {"att": comparable}, -margin
-    yield "Beam width 4 is best", dict.fromkeys(_OTHER_BEAMS, "The lead is width 4's."), 0
+    yield "The model is comparable to ATT", _for_both({"att": comparable}), -margin
+    beams = dict.fromkeys(_OTHER_BEAMS, "The lead is width 4's.")
+    yield "Beam width 4 is best", _for_both(beams), 0
 
 
 def claims(evidence: Evidence) -> list[Claim]:
     """Those that this experiment has rows for."""
-    report, found = evidence.results.report, dict[int, Claim]()
-    for system in (name for name in _ABLATIONS if name in evidence.test.ciders):
-        estimates = _estimates(evidence, system)
-        for number, (statement, rivals, floor) in enumerate(_stated(system, report.att_margin), 1):
-            if not (here := [name for name in rivals if name in estimates]):
-                continue
-            leads = {n: Lead.of(estimates[n], len(here), floor, report.level_margin) for n in here}
-            claim = found.setdefault(number, Claim(number, statement, {}, []))
-            claim.readings[system] = Reading(leads, len(here) == len(rivals))
-            claim.notes[:] = dict.fromkeys(filter(None, [*claim.notes, *map(rivals.get, here)]))
-    return [found[number] for number in sorted(found)]
+    report = evidence.results.report
+    estimates = {
+        name: _estimates(evidence, name) for name in _ABLATIONS if name in evidence.test.ciders
+    }
+    found = []
+    for number, (statement, rivals, floor) in enumerate(_stated(report.att_margin), 1):
+        readings, notes = {}, list[str]()
+        for system, own in estimates.items():
+            if here := [name for name in rivals[system] if name in own]:
+                leads = {n: Lead.of(own[n], len(here), floor, report.level_margin) for n in here}
+                readings[system] = Reading(leads, len(here) == len(rivals[system]))
+                notes += filter(None, map(rivals[system].get, here))
+        if readings:
+            found.append(Claim(number, statement, readings, list(dict.fromkeys(notes))))
+    return found
 
 
 def claims_csv(found: Sequence[Claim]) -> str:

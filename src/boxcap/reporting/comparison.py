@@ -24,6 +24,9 @@ class Interval(NamedTuple):
         """Of a gap."""
         return "better" if self.low > 0 else "worse" if self.high < 0 else "neither"
 
+    def __neg__(self) -> Interval:
+        return Interval(-self.value, -self.high, -self.low)
+
     def span(self, sign: str = "") -> str:
         return f"{self.low:{sign}z.1f} to {self.high:{sign}z.1f}"
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from markupsafe import Markup
 
 from boxcap.reporting.claims import Reading
-from boxcap.reporting.comparison import Comparison, Interval
+from boxcap.reporting.comparison import Comparison
 from boxcap.reporting.document import true_minus
 from boxcap.reporting.systems import listed
 
@@ -59,10 +59,10 @@ def grounds(reading: Reading, system: str) -> str:
     if len(reading.leads) > 1:
         verdicts = [lead.verdict for lead in reading.leads.values()]
         return f"Of {len(verdicts)} comparisons, {_tally(verdicts)}."
-    ((rival, ((value, low, high), _)),) = reading.leads.items()
-    side, lead = ("leads", (value, low, high)) if value >= 0 else ("trails", (-value, -high, -low))
+    ((rival, (gap, _)),) = reading.leads.items()
+    side, gap = ("leads", gap) if gap.value >= 0 else ("trails", -gap)
     subject = f"{system} at width 4" if rival.startswith("beam-") else system
-    return f"{subject} {side} {rival} by {lead[0]:.1f} ({true_minus(Interval(*lead).span())})."
+    return f"{subject} {side} {rival} by {gap.value:.1f} ({true_minus(gap.span())})."
 
 
 def _tally(verdicts: Sequence[str]) -> str:

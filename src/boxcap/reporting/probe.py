@@ -13,6 +13,7 @@ from boxcap.data.manifest import SPLITS, Manifest
 from boxcap.reporting.comparison import Interval
 from boxcap.reporting.document import Table
 from boxcap.scoring.intervals import estimate
+from boxcap.vision.slots import geometry
 from boxcap.vision.store import Store
 
 _IMAGES = {"train": 500, "val": 200, "test": 1500}  # at most
@@ -29,8 +30,8 @@ class _Boxes(NamedTuple):
     @classmethod
     def read(cls, store: Store, part: str, rows: Sequence[int]) -> _Boxes:
         present = store.read("present", rows)[:, :-1]  # The last slot is the whole image.
-        start, end = np.split(store.read("boxes", rows)[:, :-1][present], 2, 1)
-        targets = np.c_[(start + end) / 2, (end - start).prod(1) ** 0.5]
+        x, y, _, _, area = geometry(store.read("boxes", rows)[:, :-1][present]).T.astype(np.float32)
+        targets = np.c_[x, y, area**0.5]
         vectors = store.read(part, rows)[:, :-1][present].astype(np.float32)
         return cls(vectors, targets, present.nonzero()[0])
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self, cast
 
@@ -61,7 +62,7 @@ class Results:
         """The rows made elsewhere. They have only test captions, the same for each seed."""
         return [name for name, row in self.params["systems"].items() if "captions" in row]
 
-    @property
+    @cached_property
     def report(self) -> ReportSettings:
         own = self.params["report"]  # Format 1 has a key more.
         return ReportSettings.parse({k: own[k] for k in own.keys() & ReportSettings.model_fields})

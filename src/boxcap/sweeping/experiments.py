@@ -34,6 +34,10 @@ class Outcome(NamedTuple):
     ciders: dict[str, float]  # on val, by system, averaged over seeds; empty if it failed
     note: str = ""
 
+    @property
+    def mean(self) -> float:
+        return fmean(self.ciders.values())
+
 
 def _ciders(point: Point) -> dict[str, float]:
     """From a finished experiment of this name, at whatever commit."""
