@@ -84,6 +84,8 @@ def test_the_real_files_give_the_official_split(real_data, monkeypatch):
         ("Flickr8k_text/Flickr8k.token.txt", None, "neither Flickr8k.token.txt nor captions.txt"),
         ("Flickr8k_text/Flickr_8k.testImages.txt", "0_a.jpg", "0_a.jpg in two splits"),
         ("Flickr8k_text/Flickr_8k.testImages.txt", "x.jpg", "no captions for 1 images"),
+        ("Flickr8k_text/Flickr_8k.devImages.txt", "\n", "devimages.txt in .* lists no image"),
+        ("Flickr8k_text/Flickr8k.token.txt", "0_a.jpg#0\tA dog\n1_a.jpg#0\t\n", "for 13 images"),
     ],
 )
 def test_a_damaged_copy_is_refused_by_name(original, monkeypatch, file, text, message):

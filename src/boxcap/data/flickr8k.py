@@ -63,6 +63,8 @@ class Flickr8k(Source):
         splits: dict[str, Split] = {}
         if twice := [name for name, split in listed if splits.setdefault(name, split) != split]:
             raise BoxcapError(f"the lists in {self.copy} put {first_few(twice)} in two splits.")
+        if empty := [name for split, name in _LISTS.items() if split not in splits.values()]:
+            raise BoxcapError(f"{empty[0]} in {self.copy} lists no image. Use the official file.")
         return splits
 
     def dataset(self) -> Dataset:
@@ -77,7 +79,8 @@ class Flickr8k(Source):
         if reading.problems:
             raise BoxcapError(f"{first_few(reading.problems, 3)}. Use the official file.")
         for row in reading.rows:
-            captions[row.image].append(row.caption.strip())
+            if caption := row.caption.strip():
+                captions[row.image].append(caption)
         splits, numbers = self._splits(), count(1)
         if lacking := [name for name in splits if name not in captions]:
             raise BoxcapError(
