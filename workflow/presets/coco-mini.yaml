@@ -10,13 +10,13 @@ systems:
   jin: {decoder: attention_lstm, features: regions, parts: [obj, geometry], train: {lr: null}}
   detector-only: {decoder: attention_lstm, features: regions, parts: [detector], train: {lr: null}}
   jin-detector: {decoder: attention_lstm, features: regions, parts: [detector, geometry], train: {lr: null}}
-  soft-attention: {decoder: attention_lstm, options: {gate: true}, features: grid, parts: [conv5], train: {lr: null}}
+  soft-attention: {decoder: attention_lstm, options: {gate: true}, features: grid, parts: [conv5], train: {lr: 0.03}}
   hard-attention: {decoder: attention_lstm, variant: hard, features: grid, parts: [conv5], train: {lr: null}}
   att: {decoder: att, features: regions, parts: [obj], slots: last, train: {lr: null}}
-  nic: {decoder: nic, features: regions, parts: [obj], slots: last, train: {lr: null}}
+  nic: {decoder: nic, features: regions, parts: [obj], slots: last, train: {lr: 0.1}}
   deepvs: {decoder: deepvs, features: regions, parts: [obj], slots: last, train: {lr: null}}
   m-rnn: {decoder: m_rnn, features: regions, parts: [obj], slots: last, train: {lr: null}}
-  lrcn: {decoder: lrcn, features: regions, parts: [obj], slots: last, train: {lr: null}}
+  lrcn: {decoder: lrcn, features: regions, parts: [obj], slots: last, train: {lr: 0.03}}
   transformer:
     decoder: transformer
     options: {layers: 2, heads: 4}
@@ -65,6 +65,6 @@ features:
 
 train:
   hidden: 256
-  lr: 0.03
+  lr: 0.01
   eval_every: 300
   max_steps: 1800
