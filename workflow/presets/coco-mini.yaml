@@ -12,11 +12,11 @@ systems:
   jin-detector: {decoder: attention_lstm, features: regions, parts: [detector, geometry], train: {lr: null}}
   soft-attention: {decoder: attention_lstm, options: {gate: true}, features: grid, parts: [conv5], train: {lr: 0.03}}
   hard-attention: {decoder: attention_lstm, variant: hard, features: grid, parts: [conv5], train: {lr: null}}
-  att: {decoder: att, features: regions, parts: [obj], slots: last, train: {lr: null}}
+  att: {decoder: att, features: regions, parts: [obj], slots: last, train: {lr: 0.03}}
   nic: {decoder: nic, features: regions, parts: [obj], slots: last, train: {lr: 0.1}}
   deepvs: {decoder: deepvs, features: regions, parts: [obj], slots: last, train: {lr: null}}
   m-rnn: {decoder: m_rnn, features: regions, parts: [obj], slots: last, train: {lr: null}}
-  lrcn: {decoder: lrcn, features: regions, parts: [obj], slots: last, train: {lr: 0.03}}
+  lrcn: {decoder: lrcn, features: regions, parts: [obj], slots: last, train: {lr: 0.1}}
   transformer:
     decoder: transformer
     options: {layers: 2, heads: 4}
