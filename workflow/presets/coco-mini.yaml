@@ -11,7 +11,7 @@ systems:
   detector-only: {decoder: attention_lstm, features: regions, parts: [detector], train: {lr: null}}
   jin-detector: {decoder: attention_lstm, features: regions, parts: [detector, geometry], train: {lr: null}}
   soft-attention: {decoder: attention_lstm, options: {gate: true}, features: grid, parts: [conv5], train: {lr: 0.03}}
-  hard-attention: {decoder: attention_lstm, variant: hard, features: grid, parts: [conv5], train: {lr: null}}
+  hard-attention: {decoder: attention_lstm, variant: hard, features: grid, parts: [conv5], train: {lr: 0.03}}
   att: {decoder: att, features: regions, parts: [obj], slots: last, train: {lr: 0.03}}
   nic: {decoder: nic, features: regions, parts: [obj], slots: last, train: {lr: 0.1}}
   deepvs: {decoder: deepvs, features: regions, parts: [obj], slots: last, train: {lr: null}}
@@ -22,7 +22,7 @@ systems:
     options: {layers: 2, heads: 4}
     features: regions
     parts: [obj, loc]
-    train: {optimiser: adamw, lr: 0.001, weight_decay: 0.1, schedule: cosine, max_steps: 1000, dropout: 0.2, feature_dropout: 0.3, label_smoothing: 0.1}
+    train: {optimiser: adamw, lr: 0.003, weight_decay: 0.1, schedule: cosine, max_steps: 1000, dropout: 0.2, feature_dropout: 0.3, label_smoothing: 0.1}
   plus:
     decoder: grounded
     features: siglip
