@@ -13,7 +13,7 @@ systems:
   soft-attention: {decoder: attention_lstm, options: {gate: true}, features: grid, parts: [conv5], train: {lr: 0.03}}
   hard-attention: {decoder: attention_lstm, variant: hard, features: grid, parts: [conv5], train: {lr: 0.03}}
   att: {decoder: att, features: regions, parts: [obj], slots: last, train: {lr: 0.03}}
-  nic: {decoder: nic, features: regions, parts: [obj], slots: last, train: {lr: 0.1}}
+  nic: {decoder: nic, features: regions, parts: [obj], slots: last, train: {lr: 0.03}}
   deepvs: {decoder: deepvs, features: regions, parts: [obj], slots: last, train: {lr: null}}
   m-rnn: {decoder: m_rnn, features: regions, parts: [obj], slots: last, train: {lr: null}}
   lrcn: {decoder: lrcn, features: regions, parts: [obj], slots: last, train: {lr: 0.1}}
