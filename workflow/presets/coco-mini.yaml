@@ -11,10 +11,10 @@ systems:
   detector-only: {decoder: attention_lstm, features: regions, parts: [detector], train: {lr: null}}
   jin-detector: {decoder: attention_lstm, features: regions, parts: [detector, geometry], train: {lr: null}}
   soft-attention: {decoder: attention_lstm, options: {gate: true}, features: grid, parts: [conv5], train: {lr: 0.03}}
-  hard-attention: {decoder: attention_lstm, variant: hard, features: grid, parts: [conv5], train: {lr: 0.03}}
+  hard-attention: {decoder: attention_lstm, variant: hard, features: grid, parts: [conv5], train: {optimiser: adamw, lr: 0.003, attention_penalty: 0}}
   att: {decoder: att, features: regions, parts: [obj], slots: last, train: {lr: 0.03}}
-  nic: {decoder: nic, features: regions, parts: [obj], slots: last, train: {lr: 0.03}}
-  deepvs: {decoder: deepvs, features: regions, parts: [obj], slots: last, train: {lr: null}}
+  nic: {decoder: nic, features: regions, parts: [obj], slots: last, train: {lr: 0.03, max_steps: 3000, eval_every: 500}}
+  deepvs: {decoder: deepvs, features: regions, parts: [obj], slots: last, train: {lr: null, max_steps: 3000, eval_every: 500}}
   m-rnn: {decoder: m_rnn, features: regions, parts: [obj], slots: last, train: {lr: null}}
   lrcn: {decoder: lrcn, features: regions, parts: [obj], slots: last, train: {lr: 0.1}}
   transformer:

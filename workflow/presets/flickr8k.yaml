@@ -2,10 +2,10 @@
 name: flickr8k
 
 systems:
-  paper: {decoder: attention_lstm, features: regions, parts: [obj, loc], train: {lr: null}}
-  paper-detector: {decoder: attention_lstm, features: regions, parts: [detector, loc], train: {lr: null}}
+  paper: {decoder: attention_lstm, features: regions, parts: [obj, loc], train: {lr: 0.01}}
+  paper-detector: {decoder: attention_lstm, features: regions, parts: [detector, loc], train: {lr: 0.01}}
   soft-attention: {decoder: attention_lstm, options: {gate: true}, features: grid, parts: [conv5], train: {lr: null}}
-  hard-attention: {decoder: attention_lstm, variant: hard, features: grid, parts: [conv5], train: {lr: null}}
+  hard-attention: {decoder: attention_lstm, variant: hard, features: grid, parts: [conv5], train: {optimiser: adamw, lr: 0.001, attention_penalty: 0}}
   nic: {decoder: nic, features: regions, parts: [obj], slots: last, train: {lr: null}}
   plus:
     decoder: grounded
