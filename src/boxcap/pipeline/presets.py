@@ -70,6 +70,7 @@ def _spare(folder: Path = PRESETS) -> Any:
     for row in spare["systems"].values():
         own = row["train"]  # It was tuned for other data.
         own.pop("max_steps", None)
+        own.pop("eval_every", None)
         if "optimiser" not in own:  # Another optimiser needs a rate of its own.
             own["lr"] = None
     return spare
