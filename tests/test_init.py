@@ -39,10 +39,10 @@ def test_switching_presets_and_back_restores_the_file(fresh):
 
 
 def test_a_row_from_another_preset_keeps_only_the_recipe_that_defines_it(fresh):
-    switch(None, ["lrcn", "plus"], None, discard=False)
+    switch(None, ["nic", "plus"], None, discard=False)
     params = read_params()
-    lrcn, plus = (row["train"] for row in params["systems"].values())
-    assert (lrcn, plus["optimiser"], plus["lr"], "max_steps" in plus) == (
+    nic, plus = (params["systems"][name]["train"] for name in ("nic", "plus"))
+    assert (nic, plus["optimiser"], plus["lr"], "max_steps" in plus) == (
         {"lr": None},
         "adamw",
         0.004,

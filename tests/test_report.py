@@ -1,7 +1,6 @@
-"""The tables, the frame and the figures, from generated scores and the committed results."""
+"""The tables, the frame and the figures, from generated scores."""
 
 import io
-import json
 import re
 import shutil
 import subprocess
@@ -11,7 +10,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
-from project import ROOT
 
 import boxcap
 from benchmarks import page as generated
@@ -127,13 +125,6 @@ def test_the_users_frame_holds_every_score(tmp_path):
     one = test.query("system == 'paper' and seed == 2 and image == 17")
     assert one["score"].item() == pytest.approx(seeds(evidence, "paper")[2, 17], abs=1e-3)
     assert set(scores.query("system == 'a_b'")["split"]) == {"test"}
-
-
-def test_the_committed_results_open_as_a_frame():
-    folder = ROOT / "results/coco-mini"
-    scores = boxcap.read_scores(folder).query("system == 'm-rnn' and seed == 1 and split == 'val'")
-    expected = json.loads((folder / "metrics.json").read_text())["m-rnn-1"]["val"]["METEOR"]
-    assert scores.query("metric == 'METEOR'")["score"].item() == expected
 
 
 def test_a_loss_that_holds_the_penalty_says_so():

@@ -1,6 +1,7 @@
 """An experiment that boxcap 0.1.0 itself makes and runs, upgraded."""
 
 import io
+import json
 import re
 import signal
 import sqlite3
@@ -12,6 +13,7 @@ from contextlib import closing
 import pytest
 from project import ROOT, TRAIN, Project, tiny_detr, tiny_vgg
 
+import boxcap
 from boxcap.upgrading.own_code import with_mended_imports
 
 RELEASE = "83acbcf"
@@ -33,17 +35,22 @@ main()
 
 
 @pytest.fixture(scope="module")
-def old(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("old")
+def release(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("release")
     archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True)
     if archive.returncode:
         pytest.skip("needs the repository's history")
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(folder / "release")
-    release = {"PYTHONPATH": str(folder / "release/src")}
-    Project(folder).run(sys.executable, "-m", "boxcap", "init", "mine", **release)
+        files.extractall(folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def old(release, tmp_path_factory):
+    folder, source = tmp_path_factory.mktemp("old"), str(release / "src")
+    Project(folder).run(sys.executable, "-m", "boxcap", "init", "mine", PYTHONPATH=source)
     project = Project(folder / "mine")
-    page = (folder / "release/docs/extending.md").read_text()
+    page = (release / "docs/extending.md").read_text()
     for path, code in re.findall(r"Write `(src/.*?)`.*?```python\n(.*?)```", page, re.S):
         project.write(path, code)
     project.write("src/boxcap/models/cells.py", "from torch.nn import GRUCell\n")
@@ -79,6 +86,13 @@ def tree(project):
     files = (path for path in project.root.glob("[!.]*/**/*") if path.is_file())
     files = [*files, *project.root.glob("*.yaml"), *project.root.glob("*.lock")]
     return {p.relative_to(project.root): p.read_bytes() for p in files if p.suffix != ".pyc"}
+
+
+def test_the_released_results_open_as_a_frame(release):
+    folder = release / "results/coco-mini"
+    scores = boxcap.read_scores(folder).query("system == 'm-rnn' and seed == 1 and split == 'val'")
+    expected = json.loads((folder / "metrics.json").read_text())["m-rnn-1"]["val"]["METEOR"]
+    assert scores.query("metric == 'METEOR'")["score"].item() == expected
 
 
 def test_an_upgrade_loses_nothing_and_extracts_nothing(old, tmp_path):
