@@ -11,10 +11,16 @@ import psutil
 from boxcap.pipeline.scheduling import with_this_python
 
 
+def isolated():
+    """The environment, without the user's COCO to read or their MLflow server to log to."""
+    theirs = ("COCO_DIR", "MLFLOW_TRACKING_URI")
+    return {name: value for name, value in with_this_python().items() if name not in theirs}
+
+
 def watch(command):
     """Seconds, and the most private memory of any one process."""
     start, most = time.perf_counter(), 0
-    process = psutil.Popen(command, env=with_this_python(), stdout=subprocess.DEVNULL)
+    process = psutil.Popen(command, env=isolated(), stdout=subprocess.DEVNULL)
     while process.poll() is None:
         with suppress(psutil.Error):
             for each in [process, *process.children(recursive=True)]:

@@ -15,12 +15,12 @@ import time
 from contextlib import chdir, contextmanager
 from pathlib import Path
 
+from benchmarks.processes import isolated
 from boxcap.files import copy_files, read_json, write_json, write_text
 from boxcap.git import git, set_author
 from boxcap.pipeline.graph import resolve
 from boxcap.pipeline.params import PARAMS, read_params
 from boxcap.pipeline.presets import from_text, overlay, to_text
-from boxcap.pipeline.scheduling import with_this_python
 
 RELEASE = "83acbcf"
 MAKE = "boxcap preset && snakemake --cores all --quiet all && boxcap table"
@@ -48,7 +48,7 @@ class Checkout:
             )
 
     def run(self, command, folder=None, **environment):
-        environment |= with_this_python() | {"PYTHONPATH": str(self.tree / "src")}
+        environment |= isolated() | {"PYTHONPATH": str(self.tree / "src")}
         options = {"cwd": folder or self.tree, "env": environment, "text": True}
         start = time.perf_counter()
         done = subprocess.run(command, shell=True, capture_output=True, **options)
