@@ -15,21 +15,13 @@ from safetensors.torch import save_file
 
 from benchmarks import inputs
 from benchmarks.inputs import pinned
+from benchmarks.processes import isolated
 from boxcap.pipeline.presets import from_text, overlay, to_text
-from boxcap.pipeline.scheduling import with_this_python
 from boxcap.vision.store import map_shard
 
 ROOT = Path(__file__).parent.parent
-ENVIRONMENT = with_this_python() | {"CUDA_VISIBLE_DEVICES": "", "BOXCAP_CORES": "1"}
-for name in (
-    "COCO_DIR",
-    "FLICKR8K_DIR",
-    "MLFLOW_TRACKING_URI",
-    "DVC_ROOT",
-    "BOXCAP_HOME",
-    "BOXCAP_WORK",
-    "PYTHONDONTWRITEBYTECODE",
-):
+ENVIRONMENT = isolated() | {"CUDA_VISIBLE_DEVICES": "", "BOXCAP_CORES": "1"}
+for name in ("FLICKR8K_DIR", "DVC_ROOT", "BOXCAP_HOME", "BOXCAP_WORK", "PYTHONDONTWRITEBYTECODE"):
     ENVIRONMENT.pop(name, None)
 TRAIN = {"hidden": 16, "batch": 20, "lr": 0.05, "eval_every": 20, "max_steps": 60}
 
